@@ -1,0 +1,1 @@
+//! Locations, mounts and the `fs` commands.

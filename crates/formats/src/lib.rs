@@ -1,0 +1,1 @@
+//! Hive's file formats: bytes to Arrow and back.

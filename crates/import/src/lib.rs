@@ -1,0 +1,1 @@
+//! Reads people's CSV, Excel, JSON and Parquet files without misreading them.

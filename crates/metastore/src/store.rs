@@ -1,0 +1,132 @@
+//! The SQLite file: opening, migrating, and reading or writing in one transaction.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode};
+
+use crate::{Error, Result};
+
+/// Entry `n` takes a home from format version `n` to `n + 1`. A released entry never changes.
+const MIGRATIONS: &[&str] =
+    &[concat!(include_str!("migrations/001_catalog.sql"), include_str!("migrations/001_workspace.sql"))];
+
+pub const FORMAT_VERSION: usize = MIGRATIONS.len();
+
+/// Writers hold the lock for milliseconds; this long a wait means that one of them is stuck.
+const LOCK_WAIT: Duration = Duration::from_secs(60);
+
+/// Further writes that commit together with a transaction's, such as a task's success.
+pub type Record = Box<dyn FnOnce(&Writer) -> Result<()> + Send>;
+
+/// A home's metastore. Clones share connections; any number of processes may open the same file.
+#[derive(Clone)]
+pub struct Metastore {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+}
+
+/// One consistent snapshot, held until it is dropped.
+pub struct Reader {
+    connection: Option<Connection>,
+    shared: Arc<Shared>,
+}
+
+/// The only writer of the moment. It reads its own writes through [`Reader`]'s methods.
+pub struct Writer(Reader);
+
+impl Metastore {
+    /// Opens the file, creating or migrating it if need be.
+    pub fn open(path: &Path) -> Result<Self> {
+        let store = Self { shared: Arc::new(Shared { path: path.to_owned(), idle: Mutex::default() }) };
+        if store.read()?.format_version()? < FORMAT_VERSION {
+            store.migrate()?;
+        }
+        Ok(store)
+    }
+
+    pub fn read(&self) -> Result<Reader> {
+        self.begin("BEGIN")
+    }
+
+    /// Runs `work` as one transaction, which is on disk when this returns `Ok`.
+    pub fn write<T, E: From<Error>>(&self, work: impl FnOnce(&Writer) -> Result<T, E>) -> Result<T, E> {
+        let writer = Writer(self.begin("BEGIN IMMEDIATE")?);
+        let outcome = work(&writer)?;
+        writer.sql().execute_batch("COMMIT").map_err(Error::from)?;
+        Ok(outcome)
+    }
+
+    fn begin(&self, statement: &str) -> Result<Reader> {
+        let idle = self.shared.idle.lock().pop();
+        let connection = idle.map_or_else(|| self.connect(), Ok)?;
+        connection.execute_batch(statement)?;
+        Ok(Reader { connection: Some(connection), shared: self.shared.clone() })
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        let connection = Connection::open(&self.shared.path)?;
+        connection.busy_timeout(LOCK_WAIT)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        // A checkpoint at every exit would cost each short command two more syncs.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 256")?;
+        Ok(connection)
+    }
+
+    fn migrate(&self) -> Result<()> {
+        // SQLite does not wait for the lock that this switch needs, and two first uses may meet here.
+        let (connection, started) = (self.connect()?, Instant::now());
+        while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || started.elapsed() > LOCK_WAIT {
+                return Err(error.into());
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        self.write(|writer| {
+            for migration in &MIGRATIONS[writer.format_version()?..] {
+                writer.sql().execute_batch(migration)?;
+            }
+            Ok(writer.sql().pragma_update(None, "user_version", FORMAT_VERSION as i64)?)
+        })
+    }
+}
+
+impl Reader {
+    pub(crate) fn sql(&self) -> &Connection {
+        self.connection.as_ref().unwrap_or_else(|| unreachable!("only drop takes the connection"))
+    }
+
+    fn format_version(&self) -> Result<usize> {
+        let found = self.sql().pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
+        if found > FORMAT_VERSION {
+            return Err(Error::TooNew { found, supported: FORMAT_VERSION });
+        }
+        Ok(found)
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        if let Some(connection) = self.connection.take()
+            && (connection.is_autocommit() || connection.execute_batch("ROLLBACK").is_ok())
+        {
+            self.shared.idle.lock().push(connection);
+        }
+    }
+}
+
+impl std::ops::Deref for Writer {
+    type Target = Reader;
+
+    fn deref(&self) -> &Reader {
+        &self.0
+    }
+}

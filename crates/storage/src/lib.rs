@@ -1,0 +1,1 @@
+//! Table data: Delta files and logs, external folders, and their publication.

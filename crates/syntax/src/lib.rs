@@ -1,0 +1,1 @@
+//! The SQL dialect: scripts, variables and statements.

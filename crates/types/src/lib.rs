@@ -1,0 +1,12 @@
+//! SQL types, time zones, and values to and from text.
+//!
+//! Casts, file formats and result output all go through this crate, so they cannot disagree on
+//! how a value is spelled.
+
+mod names;
+mod sql_type;
+mod zone;
+
+pub use names::{did_you_mean, fold, quote_name, quote_text, same_name};
+pub use sql_type::{Column, MAX_PRECISION, SqlType, arrow_schema};
+pub use zone::Zone;

@@ -1,0 +1,1 @@
+//! Workspace objects and DAG runs.
