@@ -4,8 +4,24 @@
 //! transaction that checks for conflicts, records the changes, and queues what must then happen to
 //! files. Nothing here touches table data.
 
+mod catalog;
+mod commit;
 mod error;
+mod expiry;
+mod model;
+pub mod objects;
+mod outbox;
+mod partition_name;
+pub mod runs;
 mod store;
+mod transaction;
 
+pub use commit::Committed;
 pub use error::{Error, Result};
+pub use model::{
+    Buckets, DataFile, Database, DeclaredFormat, Definition, Kind, Partition, Properties, SavedQuery, Table, TableId,
+    Version,
+};
+pub use partition_name::{DEFAULT_PARTITION, partition_name, partition_values};
 pub use store::{FORMAT_VERSION, Metastore, Reader, Record, Writer};
+pub use transaction::{Fate, Transaction};

@@ -27,6 +27,7 @@ CREATE TABLE tables (
 
 CREATE UNIQUE INDEX live_tables ON tables (database_key, key, session) WHERE dropped_at IS NULL;
 CREATE INDEX dropped_tables ON tables (database_key, key, dropped_at) WHERE dropped_at IS NOT NULL;
+CREATE INDEX temporary_tables ON tables (session) WHERE session != '';
 
 CREATE TABLE table_versions (
     table_id     TEXT NOT NULL REFERENCES tables ON DELETE CASCADE,
@@ -59,11 +60,11 @@ CREATE TABLE data_files (
     statistics     TEXT NOT NULL,
     added_in       INTEGER NOT NULL,
     removed_in     INTEGER,
+    removed_at     INTEGER,
     PRIMARY KEY (table_id, partition, path)
 ) STRICT;
 
-CREATE INDEX added_files ON data_files (table_id, added_in);
-CREATE INDEX removed_files ON data_files (table_id, removed_in) WHERE removed_in IS NOT NULL;
+CREATE INDEX removed_files ON data_files (removed_at) WHERE removed_at IS NOT NULL;
 
 CREATE TABLE functions (
     database_key TEXT NOT NULL,
