@@ -8,10 +8,12 @@ mod glob;
 mod location;
 mod mounts;
 mod operations;
+mod shell;
 mod store;
 
 pub use error::{Error, Result};
 pub use location::Location;
 pub use mounts::Mounts;
 pub use operations::Entry;
+pub use shell::run_fs;
 pub use store::{create_folder_durably, sync_folder};

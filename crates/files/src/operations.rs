@@ -100,14 +100,14 @@ impl Mounts {
         renamed.map_err(|cause| io::Error::new(cause.kind(), format!("cannot be moved to {to}: {cause}"))).at(from)
     }
 
-    pub(crate) async fn read(&self, file: &Location) -> Result<Chunks> {
+    pub(crate) async fn read(&self, file: &Location) -> Result<Chunks<'static>> {
         let (store, place) = self.reach(file)?;
         let chunks = store.read(place.path()).await.at(file)?;
         let file = file.clone();
         Ok(chunks.map_err(move |cause| io::Error::other(Error::Io { location: file.clone(), cause })).boxed())
     }
 
-    pub(crate) async fn write(&self, file: &Location, chunks: Chunks) -> Result<()> {
+    pub(crate) async fn write(&self, file: &Location, chunks: Chunks<'_>) -> Result<()> {
         let (store, place) = self.reach(file)?;
         store.write(place.path(), chunks).await.at(file)
     }

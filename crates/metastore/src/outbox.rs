@@ -19,8 +19,9 @@ impl Reader {
 }
 
 impl Writer {
-    pub fn queue_effect(&self, effect: &impl Serialize) -> Result<()> {
-        self.execute("INSERT INTO outbox (effect) VALUES (?)", [serde_json::to_string(effect)?]).map(drop)
+    pub fn queue_effect(&self, effect: &impl Serialize) -> Result<i64> {
+        self.execute("INSERT INTO outbox (effect) VALUES (?)", [serde_json::to_string(effect)?])?;
+        Ok(self.sql().last_insert_rowid())
     }
 
     pub fn complete_effect(&self, id: i64) -> Result<()> {

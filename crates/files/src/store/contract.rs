@@ -14,7 +14,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use tokio::io::AsyncWriteExt;
 
 /// A file's content.
-pub(crate) type Chunks = BoxStream<'static, io::Result<Bytes>>;
+pub(crate) type Chunks<'a> = BoxStream<'a, io::Result<Bytes>>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Status {
@@ -53,12 +53,12 @@ pub(crate) trait Store: Debug + Send + Sync {
         literal_key(path)
     }
 
-    async fn read(&self, file: &str) -> io::Result<Chunks> {
+    async fn read(&self, file: &str) -> io::Result<Chunks<'static>> {
         Ok(self.objects().get(&self.key(file)?).await?.into_stream().err_into().boxed())
     }
 
     /// Makes the parents, and replaces `file` only once all of it is stored.
-    async fn write(&self, file: &str, mut chunks: Chunks) -> io::Result<()> {
+    async fn write(&self, file: &str, mut chunks: Chunks<'_>) -> io::Result<()> {
         let mut writer = BufWriter::new(self.objects(), self.key(file)?);
         let upload = async {
             while let Some(chunk) = chunks.try_next().await? {

@@ -55,11 +55,11 @@ impl Store for Disk {
         create_folder_durably(Path::new(folder))
     }
 
-    async fn read(&self, file: &str) -> io::Result<Chunks> {
+    async fn read(&self, file: &str) -> io::Result<Chunks<'static>> {
         Ok(read_chunks(File::open(file)?))
     }
 
-    async fn write(&self, file: &str, mut chunks: Chunks) -> io::Result<()> {
+    async fn write(&self, file: &str, mut chunks: Chunks<'_>) -> io::Result<()> {
         let folder = parent(Path::new(file));
         create_folder_durably(folder)?;
         // Opened by hand to get ordinary permissions, so that other users' tools can read the result.
@@ -140,7 +140,7 @@ pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
     Err(ErrorKind::NotFound.into())
 }
 
-pub(crate) fn read_chunks(reader: impl Read + Send + 'static) -> Chunks {
+pub(crate) fn read_chunks(reader: impl Read + Send + 'static) -> Chunks<'static> {
     let next = |mut reader| {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         let length = Read::take(&mut reader, CHUNK_BYTES as u64).read_to_end(&mut chunk)?;

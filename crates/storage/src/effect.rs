@@ -1,0 +1,114 @@
+//! What a commit has yet to do to files. Each effect may be applied any number of times.
+//! The serialized form is part of the metastore's format.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use lakemill_files::{Location, create_folder_durably, sync_folder};
+use lakemill_metastore::TableId;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{AtPath, unless_missing};
+use crate::{Result, Warehouse, delta_log};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Effect {
+    DeltaCommit { table: TableId, version: i64, actions: String },
+    /// Points a table's name at its folder, or at nothing.
+    Link { database: String, name: String, table: Option<TableId> },
+    DeleteFiles { table: TableId, paths: Vec<String> },
+    DeleteTable { table: TableId },
+    Swap(Swap),
+}
+
+/// The change to one folder of an external table.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Swap {
+    pub folder: Location,
+    /// Hidden files in the folder, and the names that they take.
+    pub renames: Vec<(String, String)>,
+    pub removals: Vec<Seen>,
+    pub remove_if_empty: bool,
+}
+
+/// A file as it was listed, so that a late roll-forward spares a newer one of the same name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Seen {
+    pub name: String,
+    pub size: u64,
+    pub modified: i64,
+}
+
+impl Effect {
+    /// Effects with one subject apply in order; a stuck one holds up no other subject.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::DeltaCommit { table, .. } | Self::DeleteFiles { table, .. } | Self::DeleteTable { table } => {
+                format!("data/{}", table.as_str())
+            }
+            Self::Link { database, name, .. } => lakemill_types::fold(&format!("{database}.{name}")),
+            Self::Swap(swap) => swap.folder.to_string(),
+        }
+    }
+
+    pub fn needs(&self, hidden: &Location) -> bool {
+        matches!(self, Self::Swap(swap) if swap.renames.iter().any(|(from, _)| from == hidden.name()))
+    }
+
+    pub async fn apply(&self, warehouse: &Warehouse) -> Result<()> {
+        match self {
+            Self::DeltaCommit { table, version, actions } => {
+                delta_log::write(&warehouse.data_folder(table), *version, actions).await
+            }
+            Self::Link { database, name, table } => {
+                let link = warehouse.table_link(database, name);
+                relink(&link, table.as_ref()).at(&link)
+            }
+            Self::DeleteFiles { table, paths } => {
+                let folder = warehouse.data_folder(table);
+                paths.iter().try_for_each(|path| unless_missing(fs::remove_file(folder.join(path)))).at(&folder)
+            }
+            Self::DeleteTable { table } => {
+                let folder = warehouse.data_folder(table);
+                unless_missing(fs::remove_dir_all(&folder)).at(&folder)
+            }
+            Self::Swap(swap) => swap.apply(warehouse).await,
+        }
+    }
+}
+
+fn relink(link: &Path, table: Option<&TableId>) -> std::io::Result<()> {
+    let (Some(table), Some(database)) = (table, link.parent()) else { return unless_missing(fs::remove_file(link)) };
+    create_folder_durably(database)?;
+    // Renamed into place, so that outside readers never find the name missing.
+    let fresh = database.join(".link");
+    unless_missing(fs::remove_file(&fresh))?;
+    std::os::unix::fs::symlink(Path::new("../../data").join(table.as_str()), &fresh)?;
+    fs::rename(&fresh, link)?;
+    sync_folder(database)
+}
+
+impl Swap {
+    async fn apply(&self, warehouse: &Warehouse) -> Result<()> {
+        let mounts = warehouse.mounts();
+        let removals: HashSet<_> = self.removals.iter().collect();
+        let entries = mounts.list(&self.folder).await?;
+        for (hidden, name) in &self.renames {
+            if entries.iter().any(|entry| entry.location.name() == hidden) {
+                mounts.rename(&self.folder.child(hidden), &self.folder.child(name)).await?;
+            }
+        }
+        for entry in entries {
+            let seen = Seen { name: entry.location.name().to_owned(), size: entry.size, modified: entry.modified };
+            if removals.contains(&seen) && !self.renames.iter().any(|(_, name)| *name == seen.name) {
+                mounts.remove_file(&entry.location).await?;
+            }
+        }
+        if self.remove_if_empty {
+            mounts.remove_empty_folder(&self.folder).await?;
+        }
+        Ok(())
+    }
+}

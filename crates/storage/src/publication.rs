@@ -1,0 +1,73 @@
+//! Rolling committed effects forward, under a lock that keeps listings from seeing half of one.
+
+use std::fs::{self, File};
+
+use crate::effect::Effect;
+use crate::error::AtPath;
+use crate::{Error, Result, Warehouse};
+
+/// An effect that could not be applied, and why.
+pub(crate) struct Stuck {
+    pub id: i64,
+    pub effect: Effect,
+    cause: String,
+}
+
+impl Stuck {
+    pub fn error(&self) -> Error {
+        Error::Unpublished { subject: self.effect.subject(), cause: self.cause.clone() }
+    }
+}
+
+/// While this is held, no folder is part-way through a swap, apart from the stuck ones.
+pub(crate) struct Settled {
+    pub stuck: Vec<Stuck>,
+    _lock: File,
+}
+
+impl Warehouse {
+    /// Finishes what a killed process had committed.
+    pub async fn recover(&self) -> Result<()> {
+        if self.metastore().read()?.has_pending_effects()? {
+            self.roll_forward().await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn roll_forward(&self) -> Result<Settled> {
+        let lock = self.publication_lock(File::lock).await?;
+        let (mut done, mut stuck) = (Vec::new(), Vec::<Stuck>::new());
+        let pending = self.metastore().read()?.pending_effects::<Effect>()?;
+        for (id, effect) in pending {
+            let outcome = match stuck.iter().find(|earlier| earlier.effect.subject() == effect.subject()) {
+                Some(earlier) => Err(earlier.cause.clone()),
+                None => effect.apply(self).await.map_err(|error| error.to_string()),
+            };
+            match outcome {
+                Ok(()) => done.push(id),
+                Err(cause) => stuck.push(Stuck { id, effect, cause }),
+            }
+        }
+        if !done.is_empty() {
+            self.metastore().write(|writer| done.iter().try_for_each(|id| writer.complete_effect(*id)))?;
+        }
+        Ok(Settled { stuck, _lock: lock })
+    }
+
+    pub(crate) async fn settle(&self) -> Result<Settled> {
+        let lock = self.publication_lock(File::lock_shared).await?;
+        if !self.metastore().read()?.has_pending_effects()? {
+            return Ok(Settled { stuck: Vec::new(), _lock: lock });
+        }
+        drop(lock);
+        self.roll_forward().await
+    }
+
+    async fn publication_lock(&self, take: fn(&File) -> std::io::Result<()>) -> Result<File> {
+        let folder = self.lock_folder();
+        let path = folder.join("publication");
+        let file = fs::create_dir_all(&folder).and_then(|()| File::create(&path)).at(&path)?;
+        let locked = tokio::task::spawn_blocking(move || take(&file).map(|()| file)).await;
+        locked.map_err(std::io::Error::other).flatten().at(&path)
+    }
+}

@@ -1,0 +1,131 @@
+//! One unit of work on a home: staged catalog changes and the files that go with them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakemill_files::sync_folder;
+use lakemill_metastore::{self as metastore, Committed, DataFile, Fate, Kind, Record, Table, TableId, Writer};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::effect::Effect;
+use crate::error::AtPath;
+use crate::folders::FolderChange;
+use crate::output_file::fresh_name;
+use crate::scratch::Staged;
+use crate::{Result, Scratch, Warehouse, delta_log};
+
+/// A dropped table whose name has been dropped again stays this long, for queries still reading it.
+const SUPERSEDED_RETENTION: Duration = Duration::from_secs(3600);
+
+/// Dropping it rolls it back; the next [`Warehouse::sweep`] removes its files.
+pub struct Transaction {
+    warehouse: Arc<Warehouse>,
+    session: String,
+    catalog: Mutex<metastore::Transaction>,
+    /// By the folder's identity.
+    pub(crate) folders: Mutex<BTreeMap<String, FolderChange>>,
+    vacuums: Mutex<Vec<(TableId, Duration)>>,
+    scratch: Mutex<Option<Arc<Scratch>>>,
+}
+
+impl Transaction {
+    pub fn begin(warehouse: Arc<Warehouse>, session: &str) -> Result<Self> {
+        Ok(Self {
+            catalog: Mutex::new(metastore::Transaction::begin(warehouse.metastore(), session)?),
+            warehouse,
+            session: session.to_owned(),
+            folders: Mutex::default(),
+            vacuums: Mutex::default(),
+            scratch: Mutex::default(),
+        })
+    }
+
+    pub fn warehouse(&self) -> &Warehouse {
+        &self.warehouse
+    }
+
+    pub fn catalog(&self) -> MutexGuard<'_, metastore::Transaction> {
+        self.catalog.lock()
+    }
+
+    pub fn scratch(&self) -> Result<Arc<Scratch>> {
+        let mut slot = self.scratch.lock();
+        let create = || Scratch::create(&self.warehouse, &uuid::Uuid::now_v7().to_string()).map(Arc::new);
+        let scratch = slot.clone().map_or_else(create, Ok)?;
+        Ok(slot.insert(scratch).clone())
+    }
+
+    /// At commit, deletes the files that left the table longer ago than `retention`, or than the home's.
+    pub fn vacuum(&self, table: &Table, retention: Option<Duration>) {
+        self.vacuums.lock().push((table.id.clone(), retention.unwrap_or(self.warehouse.retention)));
+    }
+
+    /// The same bytes as a file of another partition: Delta tells files apart by their paths alone.
+    pub fn relink(&self, table: &Table, file: &DataFile, partition: &str) -> Result<DataFile> {
+        let (folder, path) = (self.warehouse.data_folder(&table.id), fresh_name(".parquet"));
+        self.scratch()?.note(&Staged::Data { table: table.id.clone(), partition: partition.into(), path: path.clone() })?;
+        std::fs::hard_link(folder.join(&file.path), folder.join(&path)).and_then(|()| sync_folder(&folder)).at(&folder)?;
+        Ok(DataFile { partition: partition.to_owned(), path, ..file.clone() })
+    }
+
+    /// Commits, together with `record`, and returns the tables that changed. All of it is on disk, and
+    /// visible to other programs, when this returns.
+    pub async fn commit(&self, record: Option<Record>) -> Result<Vec<Committed>> {
+        let vacuums = std::mem::take(&mut *self.vacuums.lock());
+        if self.catalog().is_empty() && self.folders.lock().is_empty() && vacuums.is_empty() {
+            record.map(|record| self.warehouse.metastore().write(record)).transpose()?;
+            return Ok(Vec::new());
+        }
+        let mut effects = self.prepare_swaps().await?;
+        let next = metastore::Transaction::begin(self.warehouse.metastore(), &self.session)?;
+        let staged = std::mem::replace(&mut *self.catalog(), next);
+        let now = chrono::Utc::now().timestamp_millis();
+        let (committed, own) = staged.commit(now, |writer, committed| -> Result<_> {
+            effects.extend(table_effects(&committed, now)?);
+            effects.extend(self.expire(writer, &vacuums, now)?);
+            let own = effects.iter().map(|effect| writer.queue_effect(effect)).collect::<Result<Vec<_>, _>>()?;
+            record.map(|record| record(writer)).transpose()?;
+            Ok((committed, own))
+        })?;
+        self.scratch.lock().take();
+        let stuck = if own.is_empty() { Vec::new() } else { self.warehouse.roll_forward().await?.stuck };
+        self.warehouse.sweep().await;
+        stuck.iter().find(|stuck| own.contains(&stuck.id)).map_or(Ok(committed), |stuck| Err(stuck.error()))
+    }
+
+    /// Every commit takes out what has passed its retention, so nobody has to schedule a vacuum.
+    fn expire(&self, writer: &Writer, vacuums: &[(TableId, Duration)], now: i64) -> Result<Vec<Effect>> {
+        let ago = |span: Duration| now.saturating_sub(span.as_millis().try_into().unwrap_or(i64::MAX));
+        let mut files = Vec::from_iter(writer.expire_files(None, ago(self.warehouse.retention))?);
+        for (table, retention) in vacuums {
+            files.extend(writer.expire_files(Some(table), ago(*retention))?);
+        }
+        let tables = writer.expire_tables(ago(self.warehouse.retention), ago(SUPERSEDED_RETENTION))?;
+        let files = files.into_iter().map(|(table, paths)| Effect::DeleteFiles { table, paths });
+        Ok(files.chain(tables.into_iter().map(|table| Effect::DeleteTable { table })).collect())
+    }
+}
+
+/// Log entries first, so that a link never leads to a table without its log.
+fn table_effects(committed: &[Committed], now: i64) -> Result<Vec<Effect>> {
+    let (mut effects, mut links) = (Vec::new(), BTreeMap::new());
+    let name_of = |table: &metastore::Definition| (lakemill_types::fold(&table.database), lakemill_types::fold(&table.name));
+    for change in committed {
+        let Committed { table, fate, previous, .. } = change;
+        let Kind::Managed { stored_names, .. } = &table.definition.kind else { continue };
+        if *fate == Fate::Purged {
+            effects.push(Effect::DeleteTable { table: table.id.clone() });
+        } else if !table.temporary {
+            let actions = delta_log::entry(change, stored_names, now)?;
+            effects.push(Effect::DeltaCommit { table: table.id.clone(), version: table.version, actions });
+        }
+        let (before, after) = (previous.as_ref().map(name_of), (*fate == Fate::Live).then(|| name_of(&table.definition)));
+        if before != after && !table.temporary {
+            before.map(|name| links.entry(name).or_default());
+            links.extend(after.map(|name| (name, Some(table.id.clone()))));
+        }
+    }
+    effects.extend(links.into_iter().map(|((database, name), table)| Effect::Link { database, name, table }));
+    Ok(effects)
+}

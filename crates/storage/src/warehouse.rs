@@ -1,0 +1,56 @@
+//! A home: where each thing lives in it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use lakemill_files::{Mounts, create_folder_durably};
+use lakemill_metastore::{Metastore, TableId};
+use lakemill_types::fold;
+
+use crate::Result;
+use crate::error::AtPath;
+
+pub struct Warehouse {
+    home: PathBuf,
+    metastore: Metastore,
+    mounts: Mounts,
+    /// How long old versions and dropped tables are kept.
+    pub(crate) retention: Duration,
+}
+
+impl Warehouse {
+    /// Opens a home, making it on first use.
+    pub fn open(home: &Path, mounts: &BTreeMap<String, String>, retention: Duration) -> Result<Self> {
+        create_folder_durably(home).at(home)?;
+        let home = home.canonicalize().at(home)?;
+        let metastore = Metastore::open(&home.join("metastore.db"))?;
+        Ok(Self { mounts: Mounts::new(&home, mounts)?, home, metastore, retention })
+    }
+
+    pub fn metastore(&self) -> &Metastore {
+        &self.metastore
+    }
+
+    pub fn mounts(&self) -> &Mounts {
+        &self.mounts
+    }
+
+    /// A managed table's Delta folder.
+    pub fn data_folder(&self, table: &TableId) -> PathBuf {
+        self.home.join("data").join(table.as_str())
+    }
+
+    /// The link to a managed table's folder by which other programs find it.
+    pub fn table_link(&self, database: &str, table: &str) -> PathBuf {
+        self.home.join("warehouse").join(fold(database)).join(fold(table))
+    }
+
+    pub fn lock_folder(&self) -> PathBuf {
+        self.home.join("locks")
+    }
+
+    pub(crate) fn scratch_root(&self) -> PathBuf {
+        self.home.join("scratch")
+    }
+}
