@@ -1,0 +1,29 @@
+# Set-up shared by the scripts. Source it from Bash; it moves to the repository's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# Outside the checkout, so that every clone reuses one build of the dependencies.
+LAKEMILL_CACHE="${XDG_CACHE_HOME:-$HOME/.cache}/lakemill"
+export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$LAKEMILL_CACHE/target}"
+export PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
+
+# need PROGRAM HOW_TO_GET_IT
+need() {
+    command -v "$1" >/dev/null || { echo "$1 is needed: $2" >&2; exit 1; }
+}
+
+need cargo "install Rust 1.95 or later, with rustup"
+need cc "install a C compiler (Debian: build-essential; macOS: xcode-select --install)"
+
+# Puts the Python tools and libraries of pyproject.toml on PATH, installing them if the list has changed.
+use_python() {
+    local venv="$LAKEMILL_CACHE/venv"
+    if ! cmp -s pyproject.toml "$venv/pyproject.toml"; then
+        need python3 "install Python 3.11 or later"
+        python3 -m venv --clear "$venv"
+        "$venv/bin/pip" install --quiet 'pip>=25.1' # the first to read dependency groups
+        "$venv/bin/pip" install --quiet --group dev
+        cp pyproject.toml "$venv/pyproject.toml"
+    fi
+    export PATH="$venv/bin:$PATH"
+}
