@@ -1,0 +1,108 @@
+//! Tables and views of the catalog, as relations.
+
+use std::sync::Arc;
+
+use datafusion::common::{ScalarValue, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use itertools::Itertools;
+use lakemill_functions::{self as functions, Typed};
+use lakemill_metastore::{DataFile, Kind, SavedQuery, Table};
+use lakemill_syntax::ast::TableVersion;
+use lakemill_types::SqlType;
+
+use super::{Binder, Field, Relation, Scope};
+use crate::error::{Result, fail};
+use crate::scan::{Contents, FILE_COLUMN, POSITION_BASE_COLUMN, TableSource};
+
+const MAX_VIEW_DEPTH: usize = 64;
+
+/// Tells the rows of a managed table apart.
+pub(crate) struct RowIdentity {
+    /// The row's place in insertion order.
+    pub position: Typed,
+    /// The path of the file that holds it.
+    pub file: Typed,
+}
+
+impl Binder<'_> {
+    pub fn table(&mut self, table: &Table) -> Result<Relation> {
+        let definition = &table.definition;
+        if table.temporary {
+            self.temporary_table = Some(definition.to_string());
+        }
+        let Kind::View(query) = &definition.kind else { return self.scan(table, Contents::Current) };
+        let mut rows = self.saved_query(query).map_err(|error| error.inside(format!("view {definition}")))?;
+        if rows.fields.len() != definition.columns.len() {
+            fail!("view {definition} has {} columns, but its query now gives {}", definition.columns.len(), rows.fields.len());
+        }
+        for (field, column) in rows.fields.iter_mut().zip(&definition.columns) {
+            field.name.clone_from(&column.name);
+        }
+        Ok(rows.named(Some(&definition.database), Some(&definition.name)))
+    }
+
+    pub fn saved_query(&mut self, saved: &SavedQuery) -> Result<Relation> {
+        if self.view_depth == MAX_VIEW_DEPTH {
+            fail!("views are nested more than {MAX_VIEW_DEPTH} deep, or one is defined by itself");
+        }
+        let mut inner = Binder {
+            database: saved.database.clone(),
+            frozen_wildcards: Some(saved.wildcards.clone().into_iter()),
+            view_depth: self.view_depth + 1,
+            queries: self.queries,
+            ..Binder::new(self.work)
+        };
+        let rows = inner.inner_query(&lakemill_syntax::parse_query(&saved.sql)?);
+        self.queries = inner.queries;
+        rows
+    }
+
+    pub fn scan(&self, table: &Table, contents: Contents) -> Result<Relation> {
+        let definition = &table.definition;
+        let source = TableSource::new(self.work, table, contents)?;
+        let qualifier = TableReference::bare(self.work.unique(&definition.to_string()));
+        let plan = LogicalPlanBuilder::scan(qualifier, provider_as_source(Arc::new(source.clone())), None)?.build()?;
+        let columns = plan.schema().columns();
+        let fields = definition.all_columns().zip(source.shown_columns()).map(|(column, index)| Field {
+            column: columns[index].clone(),
+            ..Field::new(self.work, &column.name, column.sql_type.clone())
+        });
+        Ok(Relation { fields: fields.collect(), plan }.named(Some(&definition.database), Some(&definition.name)))
+    }
+
+    /// Reads a managed table, or only `files` of it, for rewriting.
+    pub fn identified_scan(&self, table: &Table, files: Option<Vec<DataFile>>) -> Result<(Relation, RowIdentity)> {
+        let rows = self.scan(table, files.map_or(Contents::Current, Contents::DataFiles))?;
+        let column = |name| rows.plan.schema().qualified_field_with_unqualified_name(name).map(Expr::from);
+        let position = column(POSITION_BASE_COLUMN)? + column(lakemill_storage::POSITION_COLUMN)?;
+        let file = Typed::new(column(FILE_COLUMN)?, SqlType::String);
+        Ok((rows, RowIdentity { position: Typed::new(position, SqlType::BigInt), file }))
+    }
+
+    pub(super) fn table_version(&mut self, table: &Table, wanted: &TableVersion) -> Result<Table> {
+        let definition = &table.definition;
+        if !definition.is_managed() {
+            fail!("{} {definition} keeps no versions; only managed tables do", definition.noun());
+        }
+        let history = self.work.transaction.catalog().history(table)?;
+        let version = match wanted {
+            TableVersion::VersionAsOf(number) => Some(self.count(number, "VERSION AS OF")? as i64),
+            TableVersion::TimestampAsOf(time) | TableVersion::ForSystemTimeAsOf(time) => {
+                let value = self.value(time, Scope::of(&[], "TIMESTAMP AS OF"))?;
+                let value = functions::constant(&functions::cast(value, &SqlType::Timestamp, self.context())?)?;
+                let Some(ScalarValue::TimestampMicrosecond(Some(instant), _)) = value else {
+                    fail!(at time, "TIMESTAMP AS OF needs a constant timestamp");
+                };
+                history.iter().rfind(|entry| entry.committed_at * 1000 <= instant).map(|entry| entry.version)
+            }
+            other => fail!("`{other}` is not supported"),
+        };
+        let found = version.map(|version| self.work.transaction.catalog().table_at(table, version)).transpose()?;
+        match (found.flatten(), history.iter().map(|entry| entry.version).minmax().into_option()) {
+            (Some(table), _) => Ok(table),
+            (None, Some((first, last))) => fail!("{definition} has no such version; it keeps versions {first} to {last}"),
+            (None, None) => fail!("{definition} has no committed version yet"),
+        }
+    }
+}
