@@ -52,8 +52,9 @@ impl Reader {
     pub(crate) fn partitions(&self, table: &Table) -> Result<Vec<Partition>> {
         let read = |row: &Row| Ok(Partition { name: row.get(0)?, location: row.get(1)? });
         if table.historical {
-            let sql = "SELECT DISTINCT partition, NULL FROM data_files WHERE table_id = ? ORDER BY partition";
-            return self.rows(sql, [table.id.as_str()], read);
+            let sql = "SELECT DISTINCT partition, NULL FROM data_files WHERE table_id = ?1 AND partition != ''
+                       AND added_in <= ?2 AND (removed_in IS NULL OR removed_in > ?2) ORDER BY partition";
+            return self.rows(sql, (table.id.as_str(), table.version), read);
         }
         self.rows("SELECT name, location FROM partitions WHERE table_id = ? ORDER BY name", [table.id.as_str()], read)
     }

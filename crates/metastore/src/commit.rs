@@ -81,10 +81,17 @@ impl Transaction {
             if staged.claims_all || current.dropped != base.dropped || current.defined_in > version {
                 return Err(conflict());
             }
+            if current.next_position != base.next_position && staged.has_fixed_positions() {
+                return Err(conflict());
+            }
+            for name in &staged.claimed_partitions {
+                if self.snapshot.partition(id, name)? != writer.partition(id, name)? {
+                    return Err(conflict());
+                }
+            }
             for (name, partition) in &staged.partitions {
                 let (then, now) = (self.snapshot.partition(id, name)?, writer.partition(id, name)?);
-                let moved = now.as_ref().is_some_and(|(now, _)| Some(now) != partition.as_ref());
-                if then != now && (moved || staged.claimed_partitions.contains(name)) {
+                if then != now && now.is_some_and(|(now, _)| Some(now) != *partition) {
                     return Err(conflict());
                 }
             }
@@ -139,7 +146,8 @@ impl Writer {
         let operation = operations.join(", ");
         let new_definition = unchanged.is_none().then_some(&definition);
         self.execute("INSERT INTO table_versions VALUES (?, ?, ?, ?, ?)", (id, version, now, &operation, new_definition))?;
-        let changes_rows = claims_all || staged.claimed_partitions.len() + added.values().flatten().filter(|(_, new)| *new).count() > 0;
+        let changes_rows = claims_all
+ || !staged.claimed_partitions.is_empty() || staged.removed_new_rows || added.values().flatten().any(|(_, new_rows)| *new_rows);
         for (name, partition) in partitions {
             match partition {
                 Some(partition) => {

@@ -14,6 +14,8 @@ mod outbox;
 mod partition_name;
 pub mod runs;
 mod store;
+#[cfg(test)]
+mod tests;
 mod transaction;
 
 pub use commit::Committed;

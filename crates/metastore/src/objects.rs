@@ -1,0 +1,139 @@
+//! Workspace objects in all their versions, and the data of dashboards' charts.
+
+use std::fmt;
+
+use lakemill_types::fold;
+use serde::{Deserialize, Serialize};
+
+use crate::{Reader, Result, Writer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ObjectKind {
+    Cluster,
+    Worksheet,
+    Dashboard,
+    Workflow,
+}
+
+impl ObjectKind {
+    /// An object refers only to kinds that come before its own.
+    pub const ALL: [Self; 4] = [Self::Cluster, Self::Worksheet, Self::Dashboard, Self::Workflow];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster",
+            Self::Worksheet => "worksheet",
+            Self::Dashboard => "dashboard",
+            Self::Workflow => "workflow",
+        }
+    }
+}
+
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// An object as its author wrote it, comments and all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object {
+    pub kind: ObjectKind,
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ObjectVersion {
+    /// Counts from 1.
+    pub version: i64,
+    pub saved_at: i64,
+    /// `None` if this version removed the object.
+    pub text: Option<String>,
+}
+
+/// What a chart's refreshes have left.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ChartData {
+    /// A JSON array, from the last refresh that succeeded.
+    pub rows: Option<String>,
+    pub refreshed_at: Option<i64>,
+    /// Why the last refresh failed.
+    pub error: Option<String>,
+}
+
+impl Reader {
+    /// The current object of this name, and its version.
+    pub fn object(&self, kind: ObjectKind, name: &str) -> Result<Option<(Object, i64)>> {
+        let sql = "SELECT name, text, version FROM current_objects WHERE kind = ? AND key = ?";
+        let found = self.rows(sql, (kind.as_str(), fold(name)), |row| {
+            Ok((Object { kind, name: row.get(0)?, text: row.get(1)? }, row.get(2)?))
+        })?;
+        Ok(found.into_iter().next())
+    }
+
+    pub fn objects(&self, kind: ObjectKind) -> Result<Vec<Object>> {
+        self.rows("SELECT name, text FROM current_objects WHERE kind = ? ORDER BY key", [kind.as_str()], |row| {
+            Ok(Object { kind, name: row.get(0)?, text: row.get(1)? })
+        })
+    }
+
+    pub fn object_names(&self, kind: ObjectKind) -> Result<Vec<String>> {
+        self.rows("SELECT name FROM current_objects WHERE kind = ? ORDER BY key", [kind.as_str()], |row| Ok(row.get(0)?))
+    }
+
+    /// Oldest first. A removed object keeps its versions.
+    pub fn object_versions(&self, kind: ObjectKind, name: &str) -> Result<Vec<ObjectVersion>> {
+        let sql = "SELECT version, saved_at, text FROM objects WHERE kind = ? AND key = ? ORDER BY version";
+        self.rows(sql, (kind.as_str(), fold(name)), |row| {
+            Ok(ObjectVersion { version: row.get(0)?, saved_at: row.get(1)?, text: row.get(2)? })
+        })
+    }
+
+    pub fn chart_data(&self, dashboard: &str, chart: &str) -> Result<ChartData> {
+        let sql = "SELECT rows, refreshed_at, error FROM chart_data WHERE dashboard_key = ? AND chart = ?";
+        let found = self.rows(sql, (fold(dashboard), chart), |row| {
+            Ok(ChartData { rows: row.get(0)?, refreshed_at: row.get(1)?, error: row.get(2)? })
+        })?;
+        Ok(found.into_iter().next().unwrap_or_default())
+    }
+}
+
+impl Writer {
+    /// Adds a version and returns its number.
+    pub fn save_object(&self, object: &Object, now: i64) -> Result<i64> {
+        self.add_version(object.kind, &object.name, Some(&object.text), now)
+    }
+
+    /// Adds the version that removes an object, and returns its number.
+    pub fn remove_object(&self, kind: ObjectKind, name: &str, now: i64) -> Result<i64> {
+        if kind == ObjectKind::Dashboard {
+            self.retain_charts(name, &[])?;
+        }
+        self.add_version(kind, name, None, now)
+    }
+
+    fn add_version(&self, kind: ObjectKind, name: &str, text: Option<&str>, now: i64) -> Result<i64> {
+        let sql = "INSERT INTO objects SELECT ?1, ?2, coalesce(max(version), 0) + 1, ?3, ?4, ?5
+                   FROM objects WHERE kind = ?1 AND key = ?2 RETURNING version";
+        Ok(self.sql().prepare_cached(sql)?.query_one((kind.as_str(), fold(name), name, text, now), |row| row.get(0))?)
+    }
+
+    pub fn save_chart_rows(&self, dashboard: &str, chart: &str, rows: &str, now: i64) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO chart_data VALUES (?, ?, NULL, ?, ?)";
+        self.execute(sql, (fold(dashboard), chart, now, rows)).map(drop)
+    }
+
+    /// Keeps the chart's earlier rows.
+    pub fn save_chart_error(&self, dashboard: &str, chart: &str, error: &str) -> Result<()> {
+        let sql = "INSERT INTO chart_data VALUES (?1, ?2, ?3, NULL, NULL) ON CONFLICT DO UPDATE SET error = ?3";
+        self.execute(sql, (fold(dashboard), chart, error)).map(drop)
+    }
+
+    /// Forgets the data of the dashboard's other charts.
+    pub fn retain_charts(&self, dashboard: &str, charts: &[String]) -> Result<()> {
+        let sql = "DELETE FROM chart_data WHERE dashboard_key = ? AND chart NOT IN (SELECT value FROM json_each(?))";
+        self.execute(sql, (fold(dashboard), serde_json::to_string(charts)?)).map(drop)
+    }
+}

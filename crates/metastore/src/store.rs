@@ -19,6 +19,9 @@ pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 /// Writers hold the lock for milliseconds; this long a wait means that one of them is stuck.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
+/// Each process that finds itself alone reads the whole write-ahead log, so it is kept short.
+const LOG_BYTES: u64 = 1 << 20;
+
 /// Further writes that commit together with a transaction's, such as a task's success.
 pub type Record = Box<dyn FnOnce(&Writer) -> Result<()> + Send>;
 
@@ -61,7 +64,23 @@ impl Metastore {
         let writer = Writer(self.begin("BEGIN IMMEDIATE")?);
         let outcome = work(&writer)?;
         writer.sql().execute_batch("COMMIT").map_err(Error::from)?;
+        // The commit stands whatever becomes of this, and the next one tries again.
+        self.shorten_log(writer.sql()).ok();
         Ok(outcome)
+    }
+
+    /// SQLite's own checkpoints leave the log to be reused by a later commit of the same process. Under a
+    /// series of short processes it would grow without end.
+    fn shorten_log(&self, connection: &Connection) -> rusqlite::Result<()> {
+        let mut log = self.shared.path.clone().into_os_string();
+        log.push("-wal");
+        if !std::fs::metadata(log).is_ok_and(|log| log.len() > LOG_BYTES) {
+            return Ok(());
+        }
+        // A reader may hold its snapshot for hours.
+        connection.busy_timeout(Duration::ZERO)?;
+        let outcome = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        connection.busy_timeout(LOCK_WAIT).and(outcome)
     }
 
     fn begin(&self, statement: &str) -> Result<Reader> {
@@ -77,7 +96,7 @@ impl Metastore {
         connection.set_prepared_statement_cache_capacity(64);
         // A checkpoint at every exit would cost each short command two more syncs.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 256")?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 0")?;
         Ok(connection)
     }
 

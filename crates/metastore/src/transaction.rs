@@ -43,9 +43,16 @@ pub(crate) struct Staged {
     /// By path.
     pub removed: BTreeMap<String, DataFile>,
     pub next_position: i64,
+    /// Whether a file of new rows was taken out again.
+    pub removed_new_rows: bool,
 }
 
 impl Staged {
+    /// Whether positions of new rows may be stored in rewritten files, where a commit cannot move them.
+    pub fn has_fixed_positions(&self) -> bool {
+        self.removed_new_rows && self.added.values().flatten().any(|(_, new_rows)| !new_rows)
+    }
+
     fn new(table: Table, base: Option<TableRow>) -> Self {
         Self {
             next_position: base.as_ref().map_or(0, |row| row.next_position),
@@ -58,6 +65,7 @@ impl Staged {
             partitions: BTreeMap::new(),
             added: BTreeMap::new(),
             removed: BTreeMap::new(),
+            removed_new_rows: false,
         }
     }
 }
@@ -127,8 +135,9 @@ impl Transaction {
         if let Some(staged) = self.tables.values().rfind(|s| s.fate == Fate::Dropped && named(&s.table.definition)) {
             return Ok(Some(staged.table.clone()));
         }
-        let condition = "database_key = ? AND key = ? AND dropped_at IS NOT NULL ORDER BY dropped_at DESC, id DESC";
-        let rows = self.snapshot.table_rows(condition, [fold(database), fold(name)])?;
+        let condition = "database_key = ? AND key = ? AND session IN ('', ?) AND dropped_at IS NOT NULL
+                         ORDER BY dropped_at DESC, id DESC";
+        let rows = self.snapshot.table_rows(condition, [&fold(database), &fold(name), &self.session])?;
         Ok(rows.into_iter().map(|row| row.table).find(|table| !self.tables.contains_key(&table.id)))
     }
 
@@ -173,7 +182,7 @@ impl Transaction {
         Ok(())
     }
 
-    /// By name. An unpartitioned table has none.
+    /// By name. An unpartitioned table has none, and a historical one only those that held rows.
     pub fn partitions(&self, table: &Table) -> Result<Vec<Partition>> {
         let committed = self.snapshot.partitions(table)?;
         let Some(staged) = self.staged(table) else { return Ok(committed) };
@@ -185,6 +194,10 @@ impl Transaction {
     pub fn partition(&self, table: &Table, name: &str) -> Result<Option<Partition>> {
         match self.staged(table).and_then(|staged| staged.partitions.get(name)) {
             Some(staged) => Ok(staged.clone()),
+            None if table.historical => {
+                let held_rows = !name.is_empty() && !self.snapshot.files(table, name)?.is_empty();
+                Ok(held_rows.then(|| Partition { name: name.to_owned(), location: None }))
+            }
             None => Ok(self.snapshot.partition(&table.id, name)?.map(|(partition, _)| partition)),
         }
     }
@@ -245,7 +258,7 @@ impl Transaction {
             let staged = self.stage(table)?;
             let added = staged.added.entry(file.partition.clone()).or_default();
             match added.iter().position(|(own, _)| own.path == file.path) {
-                Some(index) => drop(added.remove(index)),
+                Some(index) => staged.removed_new_rows |= added.remove(index).1,
                 None => drop(staged.removed.insert(file.path.clone(), file)),
             }
         }

@@ -89,20 +89,25 @@ pub(crate) async fn write(table_folder: &Path, version: i64, actions: &str) -> R
     create_folder_durably(&log).at(&log)?;
     let mut file = File::create(&fresh).at(&fresh)?;
     file.write_all(actions.as_bytes()).and_then(|()| file.sync_data()).and_then(|()| fs::rename(&fresh, &entry)).at(&entry)?;
+    sync_folder(&log).at(&log)?;
     if version > 0 && version % CHECKPOINT_INTERVAL == 0 {
-        checkpoint(table_folder, &log, version).await?;
+        // deltalake syncs nothing, so an interrupted attempt may have left these torn.
+        let written = [log.join(format!("{version:020}.checkpoint.parquet")), log.join("_last_checkpoint")];
+        let discard = || written.iter().try_for_each(|path| unless_missing(fs::remove_file(path))).at(&log);
+        discard()?;
+        // A checkpoint only saves readers time, so its failure must not hold up later entries.
+        if checkpoint(table_folder, version).await.is_err() {
+            return discard();
+        }
+        written.iter().try_for_each(|path| File::open(path)?.sync_data()).and_then(|()| sync_folder(&log)).at(&log)?;
     }
-    sync_folder(&log).at(&log)
+    Ok(())
 }
 
-async fn checkpoint(table_folder: &Path, log: &Path, version: i64) -> Result<()> {
-    // deltalake syncs nothing, so an earlier attempt may have left these torn.
-    let written = [log.join(format!("{version:020}.checkpoint.parquet")), log.join("_last_checkpoint")];
-    written.iter().try_for_each(|path| unless_missing(fs::remove_file(path))).at(log)?;
+async fn checkpoint(table_folder: &Path, version: i64) -> Result<()> {
     let url = ensure_table_uri(table_folder.to_string_lossy())?;
     let table = open_table_with_version(url, version.cast_unsigned()).await?;
-    create_checkpoint(&table, None).await?;
-    written.iter().try_for_each(|path| File::open(path)?.sync_data()).at(log)?;
+    // In this order, the entries that the checkpoint is made from are still there if it has to be made again.
     cleanup_metadata(&table, None).await?;
-    Ok(())
+    Ok(create_checkpoint(&table, None).await?)
 }

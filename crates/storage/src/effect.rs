@@ -1,15 +1,16 @@
 //! What a commit has yet to do to files. Each effect may be applied any number of times.
 //! The serialized form is part of the metastore's format.
 
-use std::collections::HashSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 
-use lakemill_files::{Location, create_folder_durably, sync_folder};
+use lakemill_files::{create_folder_durably, sync_folder};
 use lakemill_metastore::TableId;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, unless_missing};
+use crate::swap::Swap;
 use crate::{Result, Warehouse, delta_log};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -21,24 +22,6 @@ pub(crate) enum Effect {
     DeleteFiles { table: TableId, paths: Vec<String> },
     DeleteTable { table: TableId },
     Swap(Swap),
-}
-
-/// The change to one folder of an external table.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Swap {
-    pub folder: Location,
-    /// Hidden files in the folder, and the names that they take.
-    pub renames: Vec<(String, String)>,
-    pub removals: Vec<Seen>,
-    pub remove_if_empty: bool,
-}
-
-/// A file as it was listed, so that a late roll-forward spares a newer one of the same name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Seen {
-    pub name: String,
-    pub size: u64,
-    pub modified: i64,
 }
 
 impl Effect {
@@ -53,10 +36,6 @@ impl Effect {
         }
     }
 
-    pub fn needs(&self, hidden: &Location) -> bool {
-        matches!(self, Self::Swap(swap) if swap.renames.iter().any(|(from, _)| from == hidden.name()))
-    }
-
     pub async fn apply(&self, warehouse: &Warehouse) -> Result<()> {
         match self {
             Self::DeltaCommit { table, version, actions } => {
@@ -64,7 +43,11 @@ impl Effect {
             }
             Self::Link { database, name, table } => {
                 let link = warehouse.table_link(database, name);
-                relink(&link, table.as_ref()).at(&link)
+                match relink(&link, table.as_ref()) {
+                    // A name too long for the file system goes without a link.
+                    Err(error) if error.kind() == ErrorKind::InvalidFilename => Ok(()),
+                    outcome => outcome.at(&link),
+                }
             }
             Self::DeleteFiles { table, paths } => {
                 let folder = warehouse.data_folder(table);
@@ -74,7 +57,7 @@ impl Effect {
                 let folder = warehouse.data_folder(table);
                 unless_missing(fs::remove_dir_all(&folder)).at(&folder)
             }
-            Self::Swap(swap) => swap.apply(warehouse).await,
+            Self::Swap(swap) => swap.apply(warehouse.mounts()).await,
         }
     }
 }
@@ -88,27 +71,4 @@ fn relink(link: &Path, table: Option<&TableId>) -> std::io::Result<()> {
     std::os::unix::fs::symlink(Path::new("../../data").join(table.as_str()), &fresh)?;
     fs::rename(&fresh, link)?;
     sync_folder(database)
-}
-
-impl Swap {
-    async fn apply(&self, warehouse: &Warehouse) -> Result<()> {
-        let mounts = warehouse.mounts();
-        let removals: HashSet<_> = self.removals.iter().collect();
-        let entries = mounts.list(&self.folder).await?;
-        for (hidden, name) in &self.renames {
-            if entries.iter().any(|entry| entry.location.name() == hidden) {
-                mounts.rename(&self.folder.child(hidden), &self.folder.child(name)).await?;
-            }
-        }
-        for entry in entries {
-            let seen = Seen { name: entry.location.name().to_owned(), size: entry.size, modified: entry.modified };
-            if removals.contains(&seen) && !self.renames.iter().any(|(_, name)| *name == seen.name) {
-                mounts.remove_file(&entry.location).await?;
-            }
-        }
-        if self.remove_if_empty {
-            mounts.remove_empty_folder(&self.folder).await?;
-        }
-        Ok(())
-    }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use lakemill_files::{Entry, Location, Mounts, create_folder_durably, sync_folder};
 
-use crate::effect::{Effect, Seen, Swap};
 use crate::publication::Settled;
 use crate::scratch::Staged;
+use crate::swap::{Seen, Swap};
 use crate::{Result, Transaction};
 
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ pub(crate) struct FolderChange {
     remove_if_empty: bool,
 }
 
-/// Lists folders while no commit is being rolled forward. Hold it briefly: commits wait for it.
+/// Lists folders while no commit is being rolled forward. Hold one at a time, and briefly: commits wait for it.
 pub struct Listing<'a> {
     transaction: &'a Transaction,
     settled: Settled,
@@ -49,13 +49,7 @@ impl Listing<'_> {
     /// A folder's own files and its subfolders, without the hidden ones.
     pub async fn children(&self, folder: &Location) -> Result<(Vec<FolderFile>, Vec<Location>)> {
         let mounts = self.transaction.warehouse().mounts();
-        for stuck in &self.settled.stuck {
-            if let Effect::Swap(swap) = &stuck.effect
-                && mounts.identity(&swap.folder).ok() == Some(mounts.identity(folder)?)
-            {
-                return Err(stuck.error());
-            }
-        }
+        self.settled.require(mounts, folder)?;
         let visible = mounts.list(folder).await?.into_iter().filter(|entry| !entry.location.is_hidden());
         let (folders, files): (Vec<_>, Vec<_>) = visible.partition(|entry| entry.is_folder);
         let mut files: Vec<_> = files.into_iter().map(FolderFile::from).collect();
@@ -97,7 +91,8 @@ impl Transaction {
         Ok(Listing { transaction: self, settled: self.warehouse().settle().await? })
     }
 
-    /// Stages `source` to appear in `folder` as `name`, replacing any file of that name.
+    /// Stages `source` to appear in `folder` as `name`. The commit conflicts if a visible file has that name by
+    /// then, unless this transaction removes it.
     pub fn put_file(&self, folder: &Location, name: &str, source: FolderFile, placement: Placement) -> Result<()> {
         let file = FolderFile { location: folder.child(name), ..source };
         self.change_folder(folder, |change| {
@@ -106,10 +101,14 @@ impl Transaction {
         })
     }
 
+    /// Stages a file to go. The commit conflicts if it has changed or gone by then.
     pub fn remove_file(&self, file: &FolderFile) -> Result<()> {
         let (Some(folder), name) = (file.location.parent(), file.location.name().to_owned()) else { return Ok(()) };
         self.change_folder(&folder, |change| {
-            if change.puts.remove(&name).is_none() {
+            // A file staged under the name of the one being removed is its replacement, and stays.
+            if change.puts.get(&name).is_some_and(|(put, _)| put.stored_at == file.stored_at) {
+                change.puts.remove(&name);
+            } else {
                 change.removals.insert(name.clone(), Seen { name, size: file.size, modified: file.modified });
             }
         })
@@ -132,8 +131,7 @@ impl Transaction {
     }
 
     /// Brings each new file into its folder under a hidden name, so that after the commit only renames remain.
-    pub(crate) async fn prepare_swaps(&self) -> Result<Vec<Effect>> {
-        let changes = std::mem::take(&mut *self.folders.lock());
+    pub(crate) async fn prepare_swaps(&self, changes: BTreeMap<String, FolderChange>) -> Result<Vec<Swap>> {
         let mut swaps = Vec::new();
         // Children before their parents, which may then be empty.
         for FolderChange { folder, puts, removals, remove_if_empty } in changes.into_values().rev() {
@@ -147,7 +145,7 @@ impl Transaction {
                 }
                 renames.push((hidden.name().to_owned(), name));
             }
-            swaps.push(Effect::Swap(Swap { folder, renames, removals: removals.into_values().collect(), remove_if_empty }));
+            swaps.push(Swap { folder, renames, removals: removals.into_values().collect(), remove_if_empty });
         }
         Ok(swaps)
     }

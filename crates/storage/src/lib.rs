@@ -13,6 +13,9 @@ mod publication;
 mod row_writer;
 mod scratch;
 mod statistics;
+mod swap;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod warehouse;
 

@@ -1,10 +1,11 @@
 //! Writes one stream of rows to new files, each row to its partition's, in bounded memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
-use arrow::compute::{partition, take};
+use arrow::compute::{partition, take, take_arrays};
+use arrow::row::{RowConverter, SortField};
 use arrow::datatypes::SchemaRef;
 use lakemill_metastore::{DataFile, partition_name};
 use lakemill_types::render::Printer;
@@ -166,9 +167,21 @@ pub fn partition_names<'a>(keys: &'a [Column], values: &'a [ArrayRef]) -> Result
 
 fn rows_by_partition(keys: &[Column], values: &[ArrayRef]) -> Result<BTreeMap<String, Vec<u32>>> {
     let name_of = partition_names(keys, values)?;
+    let runs = partition(values)?.ranges();
+    // Unsorted input has as many runs as rows, so runs are grouped by their bytes before any is named.
+    let starts = UInt32Array::from_iter_values(runs.iter().map(|run| run.start as u32));
+    let converter = RowConverter::new(values.iter().map(|array| SortField::new(array.data_type().clone())).collect())?;
+    let run_keys = converter.convert_columns(&take_arrays(values, &starts, None)?)?;
+    let mut by_key = HashMap::<_, Vec<u32>>::new();
+    for (key, run) in run_keys.iter().zip(runs) {
+        by_key.entry(key).or_default().extend(run.start as u32..run.end as u32);
+    }
     let mut groups = BTreeMap::<_, Vec<u32>>::new();
-    for run in partition(values)?.ranges() {
-        groups.entry(name_of(run.start)).or_default().extend(run.start as u32..run.end as u32);
+    for rows in by_key.into_values() {
+        // NULL and the empty string share a partition.
+        let group = groups.entry(name_of(rows[0] as usize)).or_default();
+        group.extend(rows);
+        group.sort();
     }
     Ok(groups)
 }

@@ -3,8 +3,9 @@
 //! A folder that nobody has locked belongs to work that committed, failed or was killed. The sweep
 //! treats all three alike: it removes whatever the metastore does not know.
 
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use lakemill_files::Location;
@@ -17,6 +18,9 @@ use crate::error::{AtPath, unless_missing};
 use crate::{Result, Warehouse};
 
 const JOURNAL: &str = "journal";
+
+/// Each takes a file descriptor.
+const FOLDERS_PER_SWEEP: usize = 64;
 
 #[derive(Debug)]
 pub struct Scratch {
@@ -33,17 +37,14 @@ pub(crate) enum Staged {
 }
 
 impl Scratch {
-    /// The temporary tables of a session called `name` last as long as this does.
+    /// The temporary tables of a session called `name` last as long as this does. No name may be used twice.
     pub fn create(warehouse: &Warehouse, name: &str) -> Result<Self> {
-        let folder = warehouse.scratch_root().join(name);
-        loop {
-            fs::create_dir_all(&folder).at(&folder)?;
-            // Another process's sweep may remove the folder before we hold it.
-            match File::open(&folder).and_then(|lock| lock.lock().map(|()| lock)) {
-                Ok(lock) if folder.exists() => return Ok(Self { folder, journal: Mutex::default(), _lock: lock }),
-                outcome => unless_missing(outcome.map(drop)).at(&folder)?,
-            }
-        }
+        let root = warehouse.scratch_root();
+        // Keeps sweeps away between the making of the folder and its locking.
+        let _root = open_folder(&root).and_then(|lock| lock.lock_shared().map(|()| lock)).at(&root)?;
+        let folder = root.join(name);
+        let lock = open_folder(&folder).and_then(|lock| lock.lock().map(|()| lock)).at(&folder)?;
+        Ok(Self { folder, journal: Mutex::default(), _lock: lock })
     }
 
     pub fn folder(&self) -> &Path {
@@ -58,15 +59,27 @@ impl Scratch {
     }
 }
 
+fn open_folder(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    File::open(folder)
+}
+
+/// The scratch folders that nobody holds, each now locked by the caller.
+fn abandoned(root: &Path) -> io::Result<Vec<(PathBuf, File)>> {
+    let lock = File::open(root)?;
+    lock.lock()?;
+    let take = |folder: PathBuf| {
+        let lock = File::open(&folder).ok()?;
+        lock.try_lock().is_ok().then_some((folder, lock))
+    };
+    Ok(fs::read_dir(root)?.flatten().filter_map(|entry| take(entry.path())).take(FOLDERS_PER_SWEEP).collect())
+}
+
 impl Warehouse {
     /// Removes what finished or killed work has left behind. What cannot go now stays for the next sweep.
     pub async fn sweep(&self) {
-        for folder in fs::read_dir(self.scratch_root()).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if let Ok(lock) = File::open(&folder)
-                && lock.try_lock().is_ok()
-            {
-                self.clear(&folder).await.ok();
-            }
+        for (folder, _lock) in abandoned(&self.scratch_root()).unwrap_or_default() {
+            self.clear(&folder).await.ok();
         }
     }
 
@@ -79,23 +92,50 @@ impl Warehouse {
             })?;
             self.roll_forward().await?;
         }
-        let journal = fs::read_to_string(scratch.join(JOURNAL)).unwrap_or_default();
-        let pending = self.metastore().read()?.pending_effects::<Effect>()?;
+        let journal = fs::read(scratch.join(JOURNAL)).unwrap_or_default();
+        let mut hidden = Vec::new();
         // A kill can cut the last line short, but then its file was never made.
-        for staged in journal.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        for staged in journal.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
             match staged {
-                Staged::Data { table, partition, path } => {
-                    let (catalog, folder) = (self.metastore().read()?, self.data_folder(&table));
-                    if !catalog.holds_table(&table)? {
-                        unless_missing(fs::remove_dir_all(&folder)).at(&folder)?;
-                    } else if !catalog.holds_file(&table, &partition, &path)? {
-                        unless_missing(fs::remove_file(folder.join(path))).at(&folder)?;
-                    }
-                }
-                Staged::Hidden(file) if pending.iter().any(|(_, effect)| effect.needs(&file)) => {}
-                Staged::Hidden(file) => self.mounts().remove_file(&file).await?,
+                Staged::Data { table, partition, path } => self.clear_data(&table, &partition, &path)?,
+                Staged::Hidden(file) => hidden.push(file),
             }
         }
+        self.clear_hidden(&hidden).await?;
         fs::remove_dir_all(scratch).at(scratch)
     }
+
+    fn clear_data(&self, table: &TableId, partition: &str, path: &str) -> Result<()> {
+        let (catalog, folder) = (self.metastore().read()?, self.data_folder(table));
+        if !catalog.holds_table(table)? {
+            unless_missing(fs::remove_dir_all(&folder)).at(&folder)?;
+        } else if !catalog.holds_file(table, partition, path)? {
+            unless_missing(fs::remove_file(folder.join(path))).at(&folder)?;
+        }
+        Ok(())
+    }
+
+    /// Removes those that no committed swap is waiting for, and any unfinished copy of them.
+    async fn clear_hidden(&self, files: &[Location]) -> Result<()> {
+        let pending = self.pending_swaps()?;
+        let needed: HashSet<_> = pending.iter().flat_map(|swap| &swap.renames).map(|(from, _)| from.as_str()).collect();
+        let mut folders = BTreeMap::<_, HashSet<_>>::new();
+        for file in files.iter().filter(|file| !needed.contains(file.name())) {
+            folders.entry(file.parent()).or_default().extend(stem(file));
+        }
+        for (folder, stems) in folders {
+            let Some(folder) = folder else { continue };
+            for entry in self.mounts().list(&folder).await? {
+                if stem(&entry.location).is_some_and(|stem| stems.contains(stem)) {
+                    self.mounts().remove_file(&entry.location).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a hidden file's name shares with that of its unfinished copy, `..name.suffix`.
+fn stem(file: &Location) -> Option<&str> {
+    file.name().strip_prefix('.')?.split('.').find(|part| !part.is_empty())
 }

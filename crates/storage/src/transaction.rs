@@ -1,6 +1,6 @@
 //! One unit of work on a home: staged catalog changes and the files that go with them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,9 @@ use crate::effect::Effect;
 use crate::error::AtPath;
 use crate::folders::FolderChange;
 use crate::output_file::fresh_name;
+use crate::publication::Settled;
 use crate::scratch::Staged;
+use crate::swap::Swap;
 use crate::{Result, Scratch, Warehouse, delta_log};
 
 /// A dropped table whose name has been dropped again stays this long, for queries still reading it.
@@ -27,6 +29,13 @@ pub struct Transaction {
     pub(crate) folders: Mutex<BTreeMap<String, FolderChange>>,
     vacuums: Mutex<Vec<(TableId, Duration)>>,
     scratch: Mutex<Option<Arc<Scratch>>>,
+}
+
+/// What a commit takes out of its transaction.
+struct Changes {
+    catalog: metastore::Transaction,
+    folders: BTreeMap<String, FolderChange>,
+    vacuums: Vec<(TableId, Duration)>,
 }
 
 impl Transaction {
@@ -70,28 +79,56 @@ impl Transaction {
     }
 
     /// Commits, together with `record`, and returns the tables that changed. All of it is on disk, and
-    /// visible to other programs, when this returns.
+    /// visible to other programs, when this returns. Whatever the outcome, the transaction then starts afresh.
     pub async fn commit(&self, record: Option<Record>) -> Result<Vec<Committed>> {
-        let vacuums = std::mem::take(&mut *self.vacuums.lock());
-        if self.catalog().is_empty() && self.folders.lock().is_empty() && vacuums.is_empty() {
+        let next = metastore::Transaction::begin(self.warehouse.metastore(), &self.session)?;
+        let changes = Changes {
+            catalog: std::mem::replace(&mut *self.catalog(), next),
+            folders: std::mem::take(&mut *self.folders.lock()),
+            vacuums: std::mem::take(&mut *self.vacuums.lock()),
+        };
+        if changes.catalog.is_empty() && changes.folders.is_empty() && changes.vacuums.is_empty() {
             record.map(|record| self.warehouse.metastore().write(record)).transpose()?;
             return Ok(Vec::new());
         }
-        let mut effects = self.prepare_swaps().await?;
-        let next = metastore::Transaction::begin(self.warehouse.metastore(), &self.session)?;
-        let staged = std::mem::replace(&mut *self.catalog(), next);
+        let outcome = self.publish(changes, record).await;
+        self.scratch.lock().take();
+        self.warehouse.sweep().await;
+        outcome
+    }
+
+    async fn publish(&self, changes: Changes, record: Option<Record>) -> Result<Vec<Committed>> {
+        let Changes { catalog, folders, vacuums } = changes;
+        let swaps = self.prepare_swaps(folders).await?;
+        let settled = self.hold_folders(&swaps).await?;
         let now = chrono::Utc::now().timestamp_millis();
-        let (committed, own) = staged.commit(now, |writer, committed| -> Result<_> {
+        let (committed, own) = catalog.commit(now, |writer, committed| -> Result<_> {
+            let mut effects: Vec<_> = swaps.into_iter().map(Effect::Swap).collect();
             effects.extend(table_effects(&committed, now)?);
             effects.extend(self.expire(writer, &vacuums, now)?);
-            let own = effects.iter().map(|effect| writer.queue_effect(effect)).collect::<Result<Vec<_>, _>>()?;
+            let own = effects.iter().map(|effect| writer.queue_effect(effect)).collect::<Result<HashSet<_>, _>>()?;
             record.map(|record| record(writer)).transpose()?;
             Ok((committed, own))
         })?;
-        self.scratch.lock().take();
-        let stuck = if own.is_empty() { Vec::new() } else { self.warehouse.roll_forward().await?.stuck };
-        self.warehouse.sweep().await;
-        stuck.iter().find(|stuck| own.contains(&stuck.id)).map_or(Ok(committed), |stuck| Err(stuck.error()))
+        let settled = match settled {
+            Some(settled) => self.warehouse.roll_further(settled).await?,
+            None if own.is_empty() => return Ok(committed),
+            None => self.warehouse.roll_forward().await?,
+        };
+        settled.stuck.iter().find(|stuck| own.contains(&stuck.id)).map_or(Ok(committed), |stuck| Err(stuck.error()))
+    }
+
+    /// Checks the folders for conflicts, under the lock that keeps them as they are until the swaps are done.
+    async fn hold_folders(&self, swaps: &[Swap]) -> Result<Option<Settled>> {
+        if swaps.is_empty() {
+            return Ok(None);
+        }
+        let (settled, mounts) = (self.warehouse.roll_forward().await?, self.warehouse.mounts());
+        for swap in swaps {
+            settled.require(mounts, &swap.folder)?;
+            swap.check(mounts).await?;
+        }
+        Ok(Some(settled))
     }
 
     /// Every commit takes out what has passed its retention, so nobody has to schedule a vacuum.
@@ -122,7 +159,9 @@ fn table_effects(committed: &[Committed], now: i64) -> Result<Vec<Effect>> {
         }
         let (before, after) = (previous.as_ref().map(name_of), (*fate == Fate::Live).then(|| name_of(&table.definition)));
         if before != after && !table.temporary {
-            before.map(|name| links.entry(name).or_default());
+            if let Some(name) = before {
+                links.entry(name).or_default();
+            }
             links.extend(after.map(|name| (name, Some(table.id.clone()))));
         }
     }

@@ -43,7 +43,7 @@ impl Warehouse {
 
     /// The link to a managed table's folder by which other programs find it.
     pub fn table_link(&self, database: &str, table: &str) -> PathBuf {
-        self.home.join("warehouse").join(fold(database)).join(fold(table))
+        self.home.join("warehouse").join(file_name(database)).join(file_name(table))
     }
 
     pub fn lock_folder(&self) -> PathBuf {
@@ -53,4 +53,10 @@ impl Warehouse {
     pub(crate) fn scratch_root(&self) -> PathBuf {
         self.home.join("scratch")
     }
+}
+
+/// A quoted name may hold anything, and must not lead out of its folder.
+fn file_name(name: &str) -> String {
+    let escape = |c| if "%/.\0".contains(c) { format!("%{:02X}", u32::from(c)) } else { String::from(c) };
+    fold(name).chars().map(escape).collect()
 }

@@ -62,8 +62,11 @@ impl Store for Disk {
     async fn write(&self, file: &str, mut chunks: Chunks<'_>) -> io::Result<()> {
         let folder = parent(Path::new(file));
         create_folder_durably(folder)?;
+        // Named after its target, as on HDFS, so that what a kill leaves behind can be found.
+        let name = file.rsplit('/').next().unwrap_or_default();
+        let prefix = format!(".{}.", &name[..name.floor_char_boundary(200)]);
         // Opened by hand to get ordinary permissions, so that other users' tools can read the result.
-        let temporary = tempfile::Builder::new().prefix(".lakemill-").make_in(folder, |path| File::create_new(path))?;
+        let temporary = tempfile::Builder::new().prefix(&prefix).make_in(folder, |path| File::create_new(path))?;
         let (output, temporary) = temporary.into_parts();
         let mut output = tokio::fs::File::from_std(output);
         while let Some(chunk) = chunks.try_next().await? {

@@ -154,7 +154,8 @@ fn marker(folder: &Key) -> Key {
 }
 
 fn status(object: &ObjectMeta) -> Status {
-    Status { is_folder: false, size: object.size, modified: object.last_modified.timestamp_millis() }
+    // Some servers list milliseconds but give whole seconds for a single object, and the two must agree.
+    Status { is_folder: false, size: object.size, modified: object.last_modified.timestamp() * 1000 }
 }
 
 #[cfg(test)]
