@@ -1,1 +1,31 @@
 //! The SQL dialect: scripts, variables and statements.
+//!
+//! sqlparser supplies the tokens, the operator grammar and the trees. The clauses are read here, because
+//! Hive's differ from every dialect it knows, and so that an error inside a subquery keeps its place.
+
+mod alter;
+mod command;
+mod create;
+mod cursor;
+mod data_type;
+mod dialect;
+mod error;
+mod from;
+mod modify;
+mod query;
+mod script;
+mod show;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+pub use command::{keywords, parse, parse_query, parse_type};
+pub use data_type::sql_type;
+pub use error::{Error, Position};
+pub use script::{Piece, Script, split, substitute};
+pub use sqlparser::ast;
+pub use statement::*;
+
+/// The stack that a thread needs to parse, plan and run the deepest statement that the limits allow.
+pub const STACK_BYTES: usize = 256 << 20;
