@@ -1,0 +1,107 @@
+//! Many paths from one pass over a document.
+
+use arrow::array::StringViewBuilder;
+use jiter::{Jiter, JiterResult, Peek};
+
+use super::path::{self, Found, Step};
+use super::render;
+
+/// Deeper keys are followed afterwards, which keeps the recursion here shallow.
+const MAX_TREE_DEPTH: usize = 16;
+
+/// The paths' leading keys, as a tree.
+#[derive(Default)]
+struct Node {
+    members: Vec<(String, Node)>,
+    /// The paths that need this value's text whatever it is.
+    ending: Vec<usize>,
+    /// The paths that go on to `members`.
+    passing: Vec<usize>,
+}
+
+pub(super) struct Extractor {
+    paths: Vec<Vec<Step>>,
+    root: Node,
+}
+
+/// A value's bytes in the document, and how many of a path's steps led to it.
+#[derive(Clone, Copy)]
+struct Place {
+    start: usize,
+    end: usize,
+    depth: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    places: Vec<Option<Place>>,
+    text: String,
+}
+
+impl Extractor {
+    pub fn new<'p>(written: impl IntoIterator<Item = &'p str>) -> Self {
+        let (mut root, mut paths) = (Node::default(), Vec::new());
+        for (number, steps) in written.into_iter().map(path::steps).enumerate() {
+            if let Some(steps) = &steps {
+                let mut node = &mut root;
+                for step in steps.iter().take(MAX_TREE_DEPTH) {
+                    let Step::Key(key) = step else { break };
+                    node.passing.push(number);
+                    let at = node.members.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
+                        node.members.push((key.clone(), Node::default()));
+                        node.members.len() - 1
+                    });
+                    node = &mut node.members[at].1;
+                }
+                node.ending.push(number);
+            }
+            paths.push(steps.unwrap_or_default());
+        }
+        Self { paths, root }
+    }
+
+    /// Appends a value for each path. A malformed document gives NULL for all.
+    pub fn extract(&self, json: Option<&str>, scratch: &mut Scratch, results: &mut [StringViewBuilder]) {
+        let Scratch { places, text } = scratch;
+        places.clear();
+        places.resize(self.paths.len(), None);
+        let json = json.filter(|json| self.root.visit(&mut Jiter::new(json.as_bytes()), 0, places).is_ok());
+        for ((steps, place), result) in self.paths.iter().zip(places).zip(results) {
+            let found = json.zip(*place).and_then(|(json, Place { start, end, depth })| path::follow(&json[start..end], &steps[depth..]));
+            match found {
+                None => result.append_null(),
+                Some(Found::One(value)) => result.append_option(render::value(value, text)),
+                Some(Found::Many(all)) => result.append_option(render::value(&format!("[{}]", all.join(",")), text)),
+            }
+        }
+    }
+}
+
+impl Node {
+    fn member(&self, key: &str) -> Option<&Self> {
+        self.members.iter().find(|(known, _)| known == key).map(|(_, node)| node)
+    }
+
+    fn visit(&self, parser: &mut Jiter, depth: usize, places: &mut [Option<Place>]) -> JiterResult<()> {
+        let peek = parser.peek()?;
+        let start = parser.current_index();
+        if peek == Peek::Object && !self.members.is_empty() {
+            let mut next = parser.known_object()?.map(|key| self.member(key));
+            while let Some(member) = next {
+                match member {
+                    Some(member) => member.visit(parser, depth + 1, places)?,
+                    None => parser.next_skip()?,
+                }
+                next = parser.next_key()?.map(|key| self.member(key));
+            }
+        } else {
+            parser.known_skip(peek)?;
+        }
+        let place = Some(Place { start, end: parser.current_index(), depth });
+        self.ending.iter().for_each(|path| places[*path] = place);
+        if peek == Peek::Array {
+            self.passing.iter().for_each(|path| places[*path] = place);
+        }
+        Ok(())
+    }
+}
