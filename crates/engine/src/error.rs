@@ -44,6 +44,9 @@ impl Error {
 
     /// Shows the error at its place in `statement`, which begins at `start` in the script called `source`.
     pub(crate) fn placed(self, source: &str, statement: &str, start: Position) -> Self {
+        if self.place.is_some() {
+            return self;
+        }
         let Position { line, column } = self.position.unwrap_or(Position { line: 1, column: 1 });
         let text = statement.lines().nth(line as usize - 1).unwrap_or_default().replace('\t', " ");
         let offset = (column as usize).saturating_sub(1);
@@ -85,7 +88,7 @@ pub(crate) fn refuse<const N: usize>(syntax: [(bool, &str); N]) -> Result<()> {
 
 /// Something that was written somewhere in a statement.
 pub(crate) trait Written {
-    fn start(&self) -> lakemill_syntax::Position;
+    fn start(&self) -> Position;
 }
 
 macro_rules! written {

@@ -1,1 +1,24 @@
+//! Sessions: statements planned, run and committed.
+//!
+//! A [`Session`] splits a script and parses each statement. `bind` turns its queries into typed plans over
+//! the tables that `scan` reads, `exec` runs them, and `command` stages their changes in a transaction,
+//! which the session then commits.
 
+mod bind;
+mod command;
+mod engine;
+mod error;
+mod exec;
+mod import;
+mod output;
+mod scan;
+mod session;
+mod settings;
+mod work;
+
+pub use engine::Engine;
+pub use error::{Error, Result};
+pub use import::ImportMode;
+pub use output::{Heading, Output, Summary};
+pub use session::{Flow, Session};
+pub use settings::Settings;

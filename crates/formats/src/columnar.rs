@@ -63,11 +63,11 @@ impl Mapping {
         Self { wanted, roots, sources, restore }
     }
 
-    /// `stored` has the root columns.
-    pub fn apply(&self, stored: &RecordBatch) -> Result<RecordBatch, Cause> {
+    /// `stored` has the root columns, which `fields` describes.
+    pub fn apply(&self, fields: &Fields, stored: &RecordBatch) -> Result<RecordBatch, Cause> {
         let arrays = self.wanted.projection.iter().zip(&self.sources).map(|(position, source)| {
             let Column { name, sql_type, .. } = &self.wanted.columns[*position];
-            self.member(stored.schema_ref().fields(), stored.columns(), *source, sql_type, stored.num_rows())
+            self.member(fields, stored.columns(), *source, sql_type, stored.num_rows())
                 .map_err(|error| format!("column {}: {error}", quote_name(name)))
         });
         Ok(self.wanted.batch(arrays.collect::<Result<_, _>>()?, stored.num_rows())?)

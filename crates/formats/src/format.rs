@@ -135,6 +135,10 @@ impl Format {
         }
     }
 
+    pub fn is_columnar(&self) -> bool {
+        !matches!(self.0, Kind::Lines(_))
+    }
+
     /// Whether Hive makes every column a STRING, whatever its declared type.
     pub fn reads_only_strings(&self) -> bool {
         matches!(&self.0, Kind::Lines(lines) if matches!(lines.syntax, Syntax::Csv(_)))
@@ -191,7 +195,7 @@ impl Format {
         Ok(match &self.0 {
             Kind::Lines(lines) => Box::new(lines.encoder(sink, columns, zone)?),
             Kind::Orc(_, codec) => Box::new(orc::Writer::new(sink, columns, *codec, zone)?),
-            Kind::Parquet(_, codec) => Box::new(ParquetWriter::portable(sink, arrow_schema(columns), *codec)?),
+            Kind::Parquet(_, codec) => Box::new(ParquetWriter::new(sink, arrow_schema(columns), *codec)?),
         })
     }
 }

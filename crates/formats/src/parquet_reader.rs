@@ -43,7 +43,8 @@ pub(crate) async fn read(
         .with_row_groups(groups.collect())
         .with_batch_size(BATCH_ROWS)
         .build()?;
-    Ok(batches.map(move |batch| mapping.apply(&batch?)))
+    let schema = batches.schema().clone();
+    Ok(batches.map(move |batch| mapping.apply(schema.fields(), &batch?)))
 }
 
 /// Strings decode straight to views. Hive's INT96 timestamps are instants, and as nanoseconds would end in 2262.

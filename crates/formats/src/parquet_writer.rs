@@ -45,3 +45,17 @@ impl<W: Write + Send> ParquetWriter<W> {
         self.0.close()
     }
 }
+
+impl<W: Write + Send> crate::Encoder for ParquetWriter<W> {
+    fn write(&mut self, batch: &RecordBatch) -> crate::Result<()> {
+        Ok(Self::write(self, batch)?)
+    }
+
+    fn buffered_bytes(&self) -> usize {
+        Self::buffered_bytes(self)
+    }
+
+    fn finish(self: Box<Self>) -> crate::Result<()> {
+        Ok(Self::finish(*self).map(drop)?)
+    }
+}

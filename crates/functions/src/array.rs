@@ -104,6 +104,18 @@ pub fn index(base: Typed, index: Typed, cx: &Context) -> Result<Typed> {
     item(Call::new("index", vec![base, index], cx), |index, _| index)
 }
 
+/// The value of a subquery whose rows have been gathered in an array.
+pub fn only_item(rows: Typed, cx: &Context) -> Result<Typed> {
+    let result = rows.sql_type.clone();
+    let checked = Call::new("at_most_one", vec![rows], cx).kernel(result, |args| {
+        if args.arrays[0].as_list::<i32>().iter().flatten().any(|values| values.len() > 1) {
+            fail!("a subquery that stands for a value gave more than one row");
+        }
+        args.full(0)
+    });
+    index(checked, 0.into(), cx)
+}
+
 fn item(call: Call, place: fn(i64, i64) -> i64) -> Result<Typed> {
     if matches!(call.type_of(0), SqlType::Map(..)) {
         return crate::map::lookup(call);

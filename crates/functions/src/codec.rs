@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD_INDIFFERENT};
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use datafusion::functions::crypto;
 use datafusion_spark::function::hash as spark;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
@@ -17,7 +17,7 @@ use crate::{Result, fail};
 pub(crate) const FUNCTIONS: &[Function] = &[
     ("base64", "bytes", |call| rows!(as_bytes(call)?, |bytes: Bytes| -> Text { Some(STANDARD.encode(bytes)) })),
     ("unbase64", "text", |call| {
-        rows!(call, |text: Text| -> Bytes { STANDARD_NO_PAD_INDIFFERENT.decode(text.replace(char::is_whitespace, "")).ok() })
+        rows!(call, |text: Text| -> Bytes { STANDARD_NO_PAD.decode(text.replace(|c: char| c.is_whitespace() || c == '=', "")).ok() })
     }),
     ("hex", "number_or_bytes", |call| match call.type_of(0).is_numeric() {
         true => rows!(call, |n: Long| -> Text { Some(format!("{n:X}")) }),

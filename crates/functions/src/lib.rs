@@ -34,7 +34,7 @@ mod typed;
 mod url;
 mod window;
 
-pub use array::index;
+pub use array::{index, only_item};
 pub use catalogue::{Kind, aggregate, generator, kind, names, scalar, usage, window};
 pub use coerce::{cast, common_type, comparable, condition};
 pub use conditional::case;

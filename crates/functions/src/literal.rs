@@ -96,6 +96,6 @@ pub fn constant(value: &Typed) -> Result<Option<ScalarValue>> {
     let simplified = simplifier.simplify(simplifier.coerce(value.expr.clone(), &schema)?)?;
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));
     let one_row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
-    let result = create_physical_expr(&simplified, &schema, &ExecutionProps::new())?.evaluate(&one_row)?;
+    let result = create_physical_expr(&simplified, &schema, &ExecutionProps::new(), &Default::default())?.evaluate(&one_row)?;
     ScalarValue::try_from_array(&result.into_array(1)?, 0).map(Some)
 }

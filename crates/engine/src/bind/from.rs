@@ -1,8 +1,10 @@
 //! The items of a FROM clause.
 
+use std::sync::Arc;
+
+use datafusion::common::{ScalarValue, TableReference};
 use datafusion::datasource::provider_as_source;
-use datafusion::functions_table::generate_series::RangeFunc;
-use datafusion::logical_expr::{JoinType, LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{JoinType, LogicalPlanBuilder};
 use itertools::Itertools;
 use lakemill_functions as functions;
 use lakemill_syntax::Name;
@@ -95,12 +97,12 @@ impl Binder<'_> {
         let mut bounds = Vec::new();
         for value in self.arguments(args, Scope::of(&[], "range()"))? {
             match functions::constant(&functions::cast(value, &SqlType::BigInt, self.context())?)? {
-                Some(bound) if !bound.is_null() => bounds.push(lit(bound)),
+                Some(ScalarValue::Int64(Some(bound))) => bounds.push(bound),
                 _ => fail!("range() needs constant integers"),
             }
         }
-        let source = provider_as_source(crate::scan::range(&RangeFunc {}, &bounds)?);
-        let plan = LogicalPlanBuilder::scan(datafusion::common::TableReference::bare(self.work.unique("range")), source, None)?.build()?;
+        let source = provider_as_source(Arc::new(crate::scan::RangeSource::new(&bounds)?));
+        let plan = LogicalPlanBuilder::scan(TableReference::bare(self.work.unique("range")), source, None)?.build()?;
         let columns = plan.schema().columns().into_iter();
         let fields = columns.map(|column| Field { column, ..Field::new(self.work, "id", SqlType::BigInt) }).collect_vec();
         Ok(Relation { plan, fields })

@@ -24,12 +24,13 @@ use lakemill_syntax::ast::Cte;
 
 pub(crate) use relation::{Field, Relation};
 pub(crate) use scope::Scope;
+pub(crate) use subquery::holds_subquery;
 pub(crate) use table::RowIdentity;
 
 use crate::work::Work;
 
 pub(crate) struct Binder<'a> {
-    work: &'a Work<'a>,
+    work: &'a Work,
     /// Where unqualified tables are looked for; a view's own while it is expanded.
     database: String,
     ctes: Vec<Cte>,
@@ -45,7 +46,7 @@ pub(crate) struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(work: &'a Work<'a>) -> Self {
+    pub fn new(work: &'a Work) -> Self {
         Self {
             work,
             database: work.context.database.clone(),

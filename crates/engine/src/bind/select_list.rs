@@ -98,8 +98,8 @@ impl Binder<'_> {
             let Some(value) = (!table.is_empty()).then(|| self.name(table, scope)) else { fail!("`*` needs a FROM clause") };
             let Ok(value @ Typed { sql_type: SqlType::Struct(_), .. }) = value else { fail!("`{written}` is neither a table nor a struct here") };
             if let SqlType::Struct(members) = &value.sql_type {
-                for member in members {
-                    items.push(Item { name: member.name.clone(), table: None, value: functions::field(value.clone(), &member.name)? });
+                for (name, _) in members {
+                    items.push(Item { name: name.clone(), table: None, value: functions::field(value.clone(), name)? });
                 }
             }
         }

@@ -15,6 +15,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, 
 use itertools::Itertools;
 use lakemill_functions::{self as functions, Typed};
 use lakemill_syntax::ast;
+use lakemill_types::SqlType;
 
 use super::expression::boolean;
 use super::{Binder, Relation, Scope};
@@ -27,7 +28,7 @@ fn subquery(plan: LogicalPlan) -> Subquery {
     Subquery { outer_ref_columns: plan.all_out_ref_exprs(), subquery: Arc::new(plan), spans: Default::default() }
 }
 
-pub(super) fn holds_subquery(expr: &Expr) -> bool {
+pub(crate) fn holds_subquery(expr: &Expr) -> bool {
     expr.exists(|node| Ok(matches!(node, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_)))).unwrap_or(true)
 }
 
@@ -44,11 +45,12 @@ impl Binder<'_> {
         let Ok(value) = rows.values().into_iter().exactly_one() else {
             fail!("a subquery that stands for a value must have one column, not {}", rows.fields.len());
         };
-        if !rows.plan.all_out_ref_exprs().is_empty() && rows.plan.max_rows().is_none_or(|rows| rows > 1) {
-            let only = crate::exec::only_value(value.expr);
-            rows = rows.aggregate(self.work, Vec::new(), vec![Typed::new(only, value.sql_type.clone())])?;
+        if rows.plan.all_out_ref_exprs().is_empty() || rows.plan.max_rows().is_some_and(|rows| rows <= 1) {
+            return Ok(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), value.sql_type));
         }
-        Ok(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), value.sql_type))
+        let values = SqlType::array(value.sql_type);
+        rows = rows.aggregate(self.work, Vec::new(), vec![Typed::new(crate::exec::first_two(value.expr), values.clone())])?;
+        Ok(functions::only_item(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), values), self.context())?)
     }
 
     pub(super) fn exists(&mut self, query: &ast::Query, negated: bool, scope: Scope) -> Result<Typed> {

@@ -60,7 +60,7 @@ impl Binder<'_> {
 
     pub fn scan(&self, table: &Table, contents: Contents) -> Result<Relation> {
         let definition = &table.definition;
-        let source = TableSource::new(self.work, table, contents)?;
+        let source = TableSource::new(self.work, table, contents);
         let qualifier = TableReference::bare(self.work.unique(&definition.to_string()));
         let plan = LogicalPlanBuilder::scan(qualifier, provider_as_source(Arc::new(source.clone())), None)?.build()?;
         let columns = plan.schema().columns();

@@ -49,7 +49,7 @@ impl Charset {
     pub fn encode(self, text: &str) -> Option<Cow<'_, [u8]>> {
         match self {
             Self::Utf8 => Some(text.as_bytes().into()),
-            Self::Latin1 => mem::is_str_latin1(text).then(|| mem::encode_latin1_lossy(text.as_bytes())),
+            Self::Latin1 => mem::is_str_latin1(text).then(|| mem::encode_latin1_lossy(text)),
             Self::Other(encoding) => {
                 let (bytes, _, lacks_one) = encoding.encode(text);
                 (!lacks_one).then_some(bytes)

@@ -1,0 +1,121 @@
+//! INSERT.
+
+use itertools::Itertools;
+use lakemill_files::Location;
+use lakemill_functions::{self as functions, Typed};
+use lakemill_metastore::{DataFile, Table};
+use lakemill_storage::{Layout, Partitioning};
+use lakemill_syntax::ast::{Ident, Query, SetExpr};
+use lakemill_syntax::{FormatClause, Insert, InsertTarget, PartitionSpec};
+use lakemill_types::{Column, same_name};
+
+use super::columns::position_of;
+use super::create::{checked_location, declared_format, storable};
+use super::store::{empty_folder, put_written};
+use super::{Destination, Replacing, partition_spec};
+use crate::bind::{Binder, Relation};
+use crate::error::{At, Result, fail};
+use crate::scan::format_of;
+use crate::work::Work;
+
+enum Target {
+    Table(Box<Destination>, Replacing),
+    Directory(Location),
+}
+
+/// Every branch reads the tables as they were before any of them wrote.
+pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
+    let mut written = Vec::new();
+    for insert in inserts {
+        written.extend(match &insert.target {
+            InsertTarget::Directory { path, local, format } => Some(to_directory(work, &insert.query, path, *local, format).await?),
+            InsertTarget::Table { table, partition, if_not_exists, columns } => {
+                to_table(work, &work.table(table)?, insert, partition, *if_not_exists, columns).await.at(&table.name)?
+            }
+        });
+    }
+    let mut rows = 0;
+    for (target, files) in written {
+        rows += match target {
+            Target::Table(destination, replacing) => destination.stage(work, files, replacing).await?,
+            Target::Directory(folder) => {
+                empty_folder(work, &folder).await?;
+                work.mounts().create_folder(&folder).await?;
+                files.iter().map(|file| put_written(work, &folder, file).map(|()| file.rows)).sum::<Result<u64>>()?
+            }
+        };
+    }
+    Ok(rows)
+}
+
+async fn to_directory(work: &Work, query: &Query, path: &str, local: bool, format: &FormatClause) -> Result<(Target, Vec<DataFile>)> {
+    let folder = if local && !path.starts_with("file:") { Location::local(path.as_ref())?.to_string() } else { path.to_owned() };
+    let (folder, rows) = (checked_location(work, &folder)?, Binder::new(work).query(query)?);
+    let stored = |value: Typed| Ok(functions::cast(value.clone(), &storable(&value.sql_type)?, &work.context)?);
+    let values = rows.fields.iter().map(|field| Ok((field.name.clone(), stored(field.value())?))).collect::<Result<Vec<_>>>()?;
+    let (rows, format) = (rows.project(work, values)?, format_of(&declared_format(format), &Default::default())?);
+    let format = if work.settings.compresses_text() { format.with_gzip() } else { format };
+    let layout = Layout::Folder { format, columns: rows.columns(), zone: work.context.zone };
+    Ok((Target::Directory(folder), crate::exec::write(work, rows, layout, Partitioning::Fixed(String::new())).await?))
+}
+
+async fn to_table(work: &Work, table: &Table, insert: &Insert, spec: &PartitionSpec, if_not_exists: bool, named: &[Ident]) -> Result<Option<(Target, Vec<DataFile>)>> {
+    let definition = &table.definition;
+    let fixed = partition_spec::values(work, table, spec)?;
+    if let Some(missing) = definition.partition_columns.iter().find(|key| !spec.is_empty() && !spec.iter().any(|(name, _)| same_name(&name.value, &key.name))) {
+        fail!("PARTITION must also name `{}`", missing.name);
+    }
+    let (partitioning, replacing) = match partition_spec::name_of(table, &fixed)? {
+        Some(name) if if_not_exists && work.transaction.catalog().partition(table, &name)?.is_some() => return Ok(None),
+        Some(name) => (Partitioning::Fixed(name.clone()), Replacing::Partition(name, insert.overwrite)),
+        None => {
+            check_dynamic(work, &fixed, if_not_exists)?;
+            (Partitioning::ByColumns(definition.partition_columns.clone()), if insert.overwrite { Replacing::Written } else { Replacing::Nothing })
+        }
+    };
+    let destination = Destination::writable(work, table, if insert.overwrite { "INSERT OVERWRITE" } else { "INSERT" })?;
+    let given = definition.columns.iter().map(|_| None).chain(fixed);
+    let rows = arrange(work, table, &insert.query, definition.all_columns().zip(given).collect(), named)?;
+    let files = destination.write(work, rows, partitioning).await?;
+    Ok(Some((Target::Table(Box::new(destination), replacing), files)))
+}
+
+fn check_dynamic(work: &Work, fixed: &[Option<Typed>], if_not_exists: bool) -> Result<()> {
+    if if_not_exists {
+        fail!("IF NOT EXISTS needs a value for every partition column");
+    }
+    if work.settings.is("hive.exec.dynamic.partition", "false") {
+        fail!("hive.exec.dynamic.partition is false, so every partition column needs a value");
+    }
+    if work.settings.is("hive.exec.dynamic.partition.mode", "strict") && fixed.iter().all(Option::is_none) {
+        fail!("hive.exec.dynamic.partition.mode is strict, so at least one partition column needs a value");
+    }
+    Ok(())
+}
+
+/// A value for each of `columns`: its constant, else the query's, else NULL.
+fn arrange(work: &Work, table: &Table, query: &Query, columns: Vec<(&Column, Option<Typed>)>, named: &[Ident]) -> Result<Relation> {
+    let open = columns.iter().filter(|(_, constant)| constant.is_none()).map(|(column, _)| (*column).clone()).collect_vec();
+    let mut filled: Vec<_> = named.iter().map(|name| position_of(&open, name)).try_collect()?;
+    if let Some(repeated) = filled.iter().duplicates().next() {
+        fail!("column `{}` is listed twice", open[*repeated].name);
+    }
+    // Partition columns that a list leaves out still come from the end of the query.
+    let first_unlisted = if named.is_empty() { 0 } else { table.definition.columns.len() };
+    filled.extend((first_unlisted..open.len()).filter(|position| !filled.contains(position)).collect_vec());
+    let mut binder = Binder::new(work);
+    let rows = match &*query.body {
+        SetExpr::Values(values) if query.order_by.is_none() && query.limit_clause.is_none() && query.with.is_none() => {
+            binder.values_list(values, Some(&filled.iter().map(|position| open[*position].sql_type.clone()).collect_vec()))?
+        }
+        _ => binder.query(query)?,
+    };
+    if rows.fields.len() != filled.len() {
+        let wanted = filled.iter().map(|position| &open[*position].name).join(", ");
+        fail!("the query gives {} columns, and {} takes {}: {wanted}", rows.fields.len(), table.definition, filled.len());
+    }
+    let from_query = |column: &Column| filled.iter().position(|position| open[*position].name == column.name).map(|at| rows.fields[at].value());
+    let values = columns.into_iter().map(|(column, constant)| (&column.name, constant.or_else(|| from_query(column)).unwrap_or_else(functions::literal_null)));
+    let values = values.collect_vec();
+    rows.project(work, values)
+}

@@ -1,0 +1,69 @@
+//! One open home, shared by its sessions.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakemill_storage::Warehouse;
+use serde::Deserialize;
+
+use crate::error::{Error, Result, fail};
+use crate::exec::MemoryUsage;
+use crate::settings::Settings;
+
+const CONFIGURATION_FILE: &str = "lakemill.toml";
+const RETENTION_KEY: &str = "lakemill.retention_hours";
+const DEFAULT_RETENTION_HOURS: u64 = 7 * 24;
+
+pub struct Engine {
+    pub(crate) warehouse: Arc<Warehouse>,
+    pub(crate) settings: Settings,
+    pub(crate) memory: Arc<MemoryUsage>,
+}
+
+#[derive(Default, Deserialize)]
+struct Configuration {
+    #[serde(default)]
+    mounts: BTreeMap<String, String>,
+    #[serde(flatten)]
+    settings: toml::Table,
+}
+
+impl Engine {
+    /// Makes the home on first use, and finishes whatever a killed process had committed.
+    pub async fn open(home: &Path) -> Result<Arc<Self>> {
+        let path = home.join(CONFIGURATION_FILE);
+        let (mounts, settings, retention) = configure(&path).map_err(|error| error.inside(path.display()))?;
+        let warehouse = Arc::new(Warehouse::open(home, &mounts, retention)?);
+        warehouse.recover().await?;
+        Ok(Arc::new(Self { warehouse, settings, memory: Arc::default() }))
+    }
+
+    pub fn warehouse(&self) -> &Warehouse {
+        &self.warehouse
+    }
+}
+
+fn configure(path: &Path) -> Result<(BTreeMap<String, String>, Settings, Duration)> {
+    let text = if path.exists() { std::fs::read_to_string(path)? } else { String::new() };
+    let Configuration { mounts, settings: table } = toml::from_str(&text).map_err(|error| Error::new(error.to_string()))?;
+    let (mut values, mut settings) = (BTreeMap::new(), Settings::default());
+    flatten("", table, &mut values);
+    let Ok(hours) = values.remove(RETENTION_KEY).map_or(Ok(DEFAULT_RETENTION_HOURS), |hours| hours.parse()) else {
+        fail!("{RETENTION_KEY} must be a whole number");
+    };
+    values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
+    Ok((mounts, settings, Duration::from_secs(hours.saturating_mul(3600))))
+}
+
+/// TOML reads a dotted key as nested tables.
+fn flatten(prefix: &str, table: toml::Table, values: &mut BTreeMap<String, String>) {
+    for (key, value) in table {
+        match value {
+            toml::Value::Table(inner) => flatten(&format!("{prefix}{key}."), inner, values),
+            toml::Value::String(text) => drop(values.insert(format!("{prefix}{key}"), text)),
+            other => drop(values.insert(format!("{prefix}{key}"), other.to_string())),
+        }
+    }
+}

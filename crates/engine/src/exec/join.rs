@@ -1,0 +1,203 @@
+//! Hash joins that spill. DataFusion's own does the joining; when its build side does not fit in memory,
+//! both sides are first divided into buckets on disk, and it joins one pair at a time.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Statistics;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::spill::get_record_batch_memory_size;
+use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs, StatisticsContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, Partitioning, PlanProperties, execute_stream,
+};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+use tokio::sync::OnceCell;
+
+use super::buckets::spill;
+use super::streams::unordered;
+use super::{Batches, Streams};
+
+/// Dividing further cannot help: what is left shares a few keys.
+const MAX_DEPTH: u32 = 3;
+const TABLE_BYTES_PER_ROW: usize = 32;
+/// A generous size for one value, in deciding that a build side is surely small.
+const VALUE_BYTES: usize = 128;
+
+#[derive(Debug)]
+pub(super) struct SpillLargeJoins {
+    pub memory_limit: usize,
+}
+
+/// At most how many rows a plan gives, where that can be told from its leaves.
+fn most_rows(plan: &Arc<dyn ExecutionPlan>) -> Option<usize> {
+    match plan.children()[..] {
+        [] => StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new()).ok()?.num_rows.get_value().copied(),
+        [input] if plan.name() != "UnnestExec" => most_rows(input),
+        _ => None,
+    }
+}
+
+impl PhysicalOptimizerRule for SpillLargeJoins {
+    /// A join that surely fits stays as it is, and keeps DataFusion's runtime filters.
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        let rewritten = plan.transform_up(|node| {
+            let Some(join) = node.downcast_ref::<HashJoinExec>().filter(|join| !join.null_aware) else { return Ok(Transformed::no(node)) };
+            let row_bytes = join.left().schema().fields().len() * VALUE_BYTES;
+            if most_rows(join.left()).is_some_and(|rows| rows.saturating_mul(row_bytes) < self.memory_limit / 8) {
+                return Ok(Transformed::no(node));
+            }
+            Ok(Transformed::yes(SpillingJoin::over(join.builder().build()?)))
+        })?;
+        Ok(rewritten.data)
+    }
+
+    fn name(&self) -> &str {
+        "spill_large_joins"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Debug)]
+struct SpillingJoin {
+    join: Arc<HashJoinExec>,
+    properties: Arc<PlanProperties>,
+    /// With one table for all streams: the join on it, or `None` if it did not fit.
+    shared: Arc<OnceCell<Option<Arc<dyn ExecutionPlan>>>>,
+}
+
+impl SpillingJoin {
+    fn over(join: HashJoinExec) -> Arc<dyn ExecutionPlan> {
+        let partitioning = match (join.partition_mode(), &join.properties().partitioning) {
+            (PartitionMode::Partitioned, own) => own.clone(),
+            (_, own) => Partitioning::UnknownPartitioning(own.partition_count()),
+        };
+        Arc::new(Self { properties: unordered(join.schema(), partitioning), join: Arc::new(join), shared: Arc::default() })
+    }
+}
+
+/// Reads ahead while there is memory for a table. Returns all the rows, and whether they fit.
+async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Result<(Batches, bool)> {
+    let reservation = MemoryConsumer::new("a join's build side").with_can_spill(true).register(context.memory_pool());
+    let (mut held, mut fits) = (Vec::new(), true);
+    while fits && let Some(batch) = rows.try_next().await? {
+        fits = reservation.try_grow(get_record_batch_memory_size(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
+        held.push(batch);
+    }
+    let share = reservation.size() / held.len().max(1);
+    let held = stream::iter(held).map(move |batch| {
+        reservation.shrink(share);
+        Ok(batch)
+    });
+    Ok(if fits { (held.boxed(), true) } else { (held.chain(rows).boxed(), false) })
+}
+
+fn with_build_side(join: &HashJoinExec, build: Batches, probe: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let sides = vec![Streams::once(join.left().schema(), build), probe];
+    join.builder().with_new_children(sides)?.with_partition_mode(PartitionMode::CollectLeft).reset_state().recompute_properties().build_exec()
+}
+
+fn join_streams(join: Arc<HashJoinExec>, build: Batches, probe: Batches, depth: u32, context: Arc<TaskContext>) -> BoxFuture<'static, Result<Batches>> {
+    async move {
+        let (build, fits) = read_ahead(build, &context).await?;
+        if fits || depth == MAX_DEPTH {
+            return Ok(with_build_side(&join, build, Streams::once(join.right().schema(), probe))?.execute(0, context)?.boxed());
+        }
+        join_on_disk(join, build, probe, depth, context).await
+    }
+    .boxed()
+}
+
+async fn join_on_disk(join: Arc<HashJoinExec>, build: Batches, probe: Batches, depth: u32, context: Arc<TaskContext>) -> Result<Batches> {
+    let keys = |batch: &RecordBatch, is_build: bool| {
+        let key = |(left, right): &(Arc<dyn PhysicalExpr>, _)| if is_build { left } else { right }.evaluate(batch)?.into_array(batch.num_rows());
+        join.on().iter().map(key).collect()
+    };
+    let builds = spill(build, join.left().schema(), |batch| keys(batch, true), depth, &context).await?;
+    let probes = spill(probe, join.right().schema(), |batch| keys(batch, false), depth, &context).await?;
+    let pair = move |(build, probe)| join_streams(Arc::clone(&join), build, probe, depth + 1, Arc::clone(&context));
+    Ok(stream::iter(builds.into_iter().zip(probes)).then(pair).try_flatten().boxed())
+}
+
+impl ExecutionPlan for SpillingJoin {
+    fn name(&self) -> &str {
+        "SpillingJoin"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        self.join.children()
+    }
+
+    fn input_distribution_requirements(&self) -> InputDistributionRequirements {
+        self.join.input_distribution_requirements()
+    }
+
+    fn with_new_children(self: Arc<Self>, children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Self::over(self.join.builder().with_new_children(children)?.recompute_properties().build()?))
+    }
+
+    fn apply_expressions(&self, visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+        self.join.apply_expressions(visit)
+    }
+
+    fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
+        self.join.child_stats_requests(partition)
+    }
+
+    fn statistics_from_inputs(&self, inputs: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
+        self.join.statistics_from_inputs(inputs, args)
+    }
+
+    fn execute(&self, number: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let (join, shared) = (Arc::clone(&self.join), Arc::clone(&self.shared));
+        let rows = async move {
+            if *join.partition_mode() == PartitionMode::Partitioned {
+                let (build, probe) = (join.left().execute(number, Arc::clone(&context))?, join.right().execute(number, Arc::clone(&context))?);
+                return join_streams(join, build.boxed(), probe.boxed(), 0, context).await;
+            }
+            // The stream that finds the table too large does all the work.
+            let mut too_large = None;
+            let prepare = async || -> Result<_> {
+                let (build, fits) = read_ahead(execute_stream(Arc::clone(join.left()), Arc::clone(&context))?.boxed(), &context).await?;
+                if !fits {
+                    too_large = Some(build);
+                    return Ok(None);
+                }
+                with_build_side(&join, build, Arc::clone(join.right())).map(Some)
+            };
+            match (shared.get_or_try_init(prepare).await?, too_large) {
+                (Some(in_memory), _) => Ok(in_memory.execute(number, context)?.boxed()),
+                (None, None) => Ok(stream::empty().boxed()),
+                (None, Some(build)) => {
+                    let probe = execute_stream(Arc::clone(join.right()), Arc::clone(&context))?.boxed();
+                    join_on_disk(join, build, probe, 0, context).await
+                }
+            }
+        };
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows.try_flatten_stream())))
+    }
+}
+
+impl DisplayAs for SpillingJoin {
+    fn fmt_as(&self, style: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Spilling")?;
+        self.join.fmt_as(style, f)
+    }
+}

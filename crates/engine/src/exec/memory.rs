@@ -1,0 +1,73 @@
+//! The memory pool that all statements of a process share.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
+
+#[derive(Debug, Default)]
+pub(crate) struct MemoryUsage {
+    total: AtomicUsize,
+    /// The part that is held by operators that cannot spill.
+    pinned: AtomicUsize,
+}
+
+/// DataFusion's own pools let operators that could spill starve those that cannot. Here the first kind is
+/// told to spill well before the limit, and the second is refused only when it alone exceeds the limit.
+#[derive(Debug)]
+pub(super) struct Pool {
+    pub usage: Arc<MemoryUsage>,
+    pub limit: usize,
+}
+
+impl Pool {
+    /// What any operator may hold however full the pool is, so that it can always make progress.
+    fn allowance(&self) -> usize {
+        (self.limit / 16).max(8 << 20)
+    }
+}
+
+impl MemoryPool for Pool {
+    fn name(&self) -> &str {
+        "lakemill"
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
+        self.usage.total.fetch_add(bytes, Relaxed);
+        self.usage.pinned.fetch_add(if reservation.consumer().can_spill() { 0 } else { bytes }, Relaxed);
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
+        self.usage.total.fetch_sub(bytes, Relaxed);
+        self.usage.pinned.fetch_sub(if reservation.consumer().can_spill() { 0 } else { bytes }, Relaxed);
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        let has_room = match reservation.consumer().can_spill() {
+            true => self.reserved() + bytes <= self.limit / 2,
+            false => self.usage.pinned.load(Relaxed) + bytes <= self.limit,
+        };
+        if !has_room && reservation.size() + bytes > self.allowance() {
+            let wanted = bytesize::ByteSize((reservation.size() + bytes) as u64);
+            return Err(DataFusionError::ResourcesExhausted(format!("{} asked for {wanted}", reservation.consumer().name())));
+        }
+        self.grow(reservation, bytes);
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.usage.total.load(Relaxed)
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.limit)
+    }
+}
+
+impl fmt::Display for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} bytes", self.reserved(), self.limit)
+    }
+}

@@ -1,0 +1,131 @@
+//! From a bound plan to running streams.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use arrow::array::RecordBatch;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::datasource::source_as_provider;
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionStateBuilder, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionConfig;
+use futures::{StreamExt, TryStreamExt};
+
+use super::Batches;
+use super::join::SpillLargeJoins;
+use super::memory::Pool;
+use crate::error::Result;
+use crate::scan::{RangeSource, TableSource};
+use crate::work::Work;
+
+/// Up to here one stream is faster than several, and gives rows in the same order every time.
+const SMALL_INPUT_ROWS: u64 = 20_000;
+
+pub(crate) struct Prepared {
+    logical: LogicalPlan,
+    plan: Arc<dyn ExecutionPlan>,
+    context: Arc<TaskContext>,
+}
+
+impl Prepared {
+    pub async fn new(work: &Work, plan: LogicalPlan) -> Result<Self> {
+        let limit = work.settings.memory_limit();
+        let optimizer = SessionStateBuilder::new().with_config(configuration(limit)).build();
+        let logical = lakemill_functions::share_json_parses(optimizer.optimize(&plan)?)?;
+        let shape = Shape::of(&logical).await?;
+
+        let mut config = configuration(limit);
+        let options = config.options_mut();
+        if shape.input_rows <= SMALL_INPUT_ROWS || work.one_stream.load(Ordering::Relaxed) {
+            options.execution.target_partitions = 1;
+        }
+        // Dealing batches out would undo a sort under the casts of an INSERT.
+        options.optimizer.enable_round_robin_repartition = !shape.sorts;
+        // Spills go to the home, where a sweep finds those of a killed process.
+        let spills = match shape.input_rows > SMALL_INPUT_ROWS {
+            true => DiskManagerMode::Directories(vec![work.transaction.scratch()?.folder().to_owned()]),
+            false => DiskManagerMode::OsTmpDirectory,
+        };
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(Pool { usage: Arc::clone(&work.memory), limit }))
+            .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(spills).with_max_temp_directory_size(u64::MAX));
+        let mut rules = PhysicalOptimizer::new().rules;
+        let after_join_selection = rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |at| at + 1);
+        rules.insert(after_join_selection, Arc::new(SpillLargeJoins { memory_limit: limit }));
+        let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?).with_physical_optimizer_rules(rules).build();
+        let plan = DefaultPhysicalPlanner::default().create_physical_plan(&logical, &state).await?;
+        Ok(Self { logical, plan, context: state.task_ctx() })
+    }
+
+    /// All rows, in the query's order if it has one.
+    pub fn stream(&self) -> Result<Batches> {
+        Ok(execute_stream(Arc::clone(&self.plan), Arc::clone(&self.context))?.boxed())
+    }
+
+    /// The streams that the plan ends in; they must be read at the same time.
+    pub fn streams(&self) -> Result<Vec<Batches>> {
+        let open = |number| Ok(self.plan.execute(number, Arc::clone(&self.context))?.boxed());
+        (0..self.plan.output_partitioning().partition_count()).map(open).collect()
+    }
+
+    pub async fn collect(&self) -> Result<Vec<RecordBatch>> {
+        Ok(self.stream()?.try_collect().await?)
+    }
+
+    pub fn logical_text(&self) -> String {
+        self.logical.display_indent().to_string()
+    }
+
+    /// After the plan has run, with its row counts and times.
+    pub fn physical_text(&self, with_metrics: bool) -> String {
+        let shown = if with_metrics { DisplayableExecutionPlan::with_metrics } else { DisplayableExecutionPlan::new };
+        shown(self.plan.as_ref()).indent(false).to_string()
+    }
+}
+
+fn configuration(memory_limit: usize) -> SessionConfig {
+    let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+    let options = config.options_mut();
+    // Scans divide their own files, in order.
+    options.optimizer.repartition_file_scans = false;
+    options.execution.enable_file_stream_work_stealing = false;
+    options.execution.use_row_number_estimates_to_optimize_partitioning = true;
+    options.execution.skip_physical_aggregate_schema_check = true;
+    // One shared table is cheaper than shuffling the larger side, up to a size that one thread builds quickly.
+    options.optimizer.hash_join_single_partition_threshold = 64 << 20;
+    options.optimizer.hash_join_single_partition_threshold_rows = 1 << 20;
+    options.execution.sort_spill_reservation_bytes = (memory_limit / 64).min(10 << 20);
+    config
+}
+
+struct Shape {
+    input_rows: u64,
+    sorts: bool,
+}
+
+impl Shape {
+    async fn of(plan: &LogicalPlan) -> Result<Self> {
+        let (mut shape, mut scans) = (Self { input_rows: 0, sorts: false }, Vec::new());
+        plan.apply_with_subqueries(|node| {
+            match node {
+                LogicalPlan::TableScan(scan) => scans.push((source_as_provider(&scan.source)?, scan.filters.clone())),
+                LogicalPlan::Sort(_) => shape.sorts = true,
+                _ => {}
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        for (provider, filters) in scans {
+            shape.input_rows = shape.input_rows.saturating_add(match provider.downcast_ref::<TableSource>() {
+                Some(table) => table.estimated_rows(&filters).await?,
+                None => provider.downcast_ref::<RangeSource>().map_or(0, |range| range.rows as u64),
+            });
+        }
+        Ok(shape)
+    }
+}

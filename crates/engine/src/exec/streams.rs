@@ -1,0 +1,90 @@
+//! A plan's leaf that opens its streams with a closure.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::statistics::StatisticsArgs;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use futures::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
+
+pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+pub(crate) struct Streams {
+    label: String,
+    properties: Arc<PlanProperties>,
+    estimated_rows: Option<usize>,
+    open: Box<dyn Fn(usize) -> Batches + Send + Sync>,
+}
+
+/// Of an operator that promises no order.
+pub(super) fn unordered(schema: SchemaRef, partitioning: Partitioning) -> Arc<PlanProperties> {
+    Arc::new(PlanProperties::new(EquivalenceProperties::new(schema), partitioning, EmissionType::Incremental, Boundedness::Bounded))
+}
+
+impl Streams {
+    #[expect(clippy::new_ret_no_self, reason = "it is only ever used as a plan")]
+    pub fn new(label: String, schema: SchemaRef, count: usize, estimated_rows: Option<usize>, open: impl Fn(usize) -> Batches + Send + Sync + 'static) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self { label, properties: unordered(schema, Partitioning::UnknownPartitioning(count)), estimated_rows, open: Box::new(open) })
+    }
+
+    /// A stream that is already open.
+    pub fn once(schema: SchemaRef, batches: Batches) -> Arc<dyn ExecutionPlan> {
+        let batches = Mutex::new(Some(batches));
+        Self::new("open stream".to_owned(), schema, 1, None, move |_| batches.lock().take().unwrap_or_else(|| stream::empty().boxed()))
+    }
+}
+
+impl ExecutionPlan for Streams {
+    fn name(&self) -> &str {
+        "Scan"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
+        let shares = args.partition().map_or(1, |_| self.properties.partitioning.partition_count());
+        let rows = self.estimated_rows.map_or(Precision::Absent, |rows| Precision::Inexact(rows / shares));
+        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
+    }
+
+    fn execute(&self, number: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), (self.open)(number))))
+    }
+}
+
+impl DisplayAs for Streams {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Scan: {}", self.label)
+    }
+}
+
+impl fmt::Debug for Streams {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
+    }
+}
