@@ -1,1 +1,101 @@
 //! Reads people's CSV, Excel, JSON and Parquet files without misreading them.
+//!
+//! Types are guessed from the first rows and checked against every later one. If one does not fit, the whole
+//! file is surveyed and the import starts again, so the result never depends on the guess.
+
+mod blocks;
+mod convert;
+mod delimited;
+mod evidence;
+mod excel;
+mod header;
+mod json_lines;
+mod moment;
+mod number;
+mod options;
+mod parallel;
+mod parquet_file;
+mod plan;
+mod source;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use arrow::array::RecordBatch;
+use lakemill_types::{Column, Zone};
+pub use options::{DateOrder, FileFormat, Options};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+macro_rules! fail {
+    ($($message:tt)*) => {
+        return Err($crate::Error(format!($($message)*)).into())
+    };
+}
+use fail;
+
+macro_rules! plain {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Error {
+            fn from(error: $source) -> Self {
+                Self(error.to_string())
+            }
+        }
+    )*};
+}
+plain!(std::io::Error, arrow::error::ArrowError, parquet::errors::ParquetError, calamine::Error, calamine::XlsxError);
+
+/// Takes the rows, in parts that are written at the same time.
+pub trait Destination: Sync {
+    /// Called again if the types change; the parts written until then are void.
+    fn start(&self, columns: &[Column]) -> Result<()>;
+
+    /// In the order of their numbers, the parts hold the rows in the file's order.
+    fn part(&self, number: usize) -> Result<Box<dyn Part + '_>>;
+
+    /// `done` runs from 0 to 1 in each pass over the file. An error stops the import.
+    fn progress(&self, done: f64) -> Result<()>;
+}
+
+pub trait Part {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+pub struct Import<'a> {
+    pub path: &'a Path,
+    pub options: &'a Options,
+    /// The columns of the table that the rows are added to. They are matched by name.
+    pub target: Option<&'a [Column]>,
+    /// For times that name no zone.
+    pub zone: Zone,
+    pub threads: usize,
+    /// Roughly the most of the file that may be held at once.
+    pub memory: usize,
+    pub destination: &'a dyn Destination,
+}
+
+#[derive(Debug)]
+pub struct Summary {
+    pub columns: Vec<Column>,
+    pub rows: u64,
+    /// What was skipped or decided that the user may not expect.
+    pub notes: Vec<String>,
+}
+
+impl Import<'_> {
+    pub fn run(&self) -> Result<Summary> {
+        let summary = FileFormat::of(self.path, self.options).and_then(|format| match format {
+            FileFormat::Parquet => parquet_file::import(self),
+            _ => table::import(self, format),
+        });
+        summary.map_err(|Error(message)| Error(format!("{}: {message}", self.path.display())))
+    }
+}

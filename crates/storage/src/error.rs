@@ -20,6 +20,8 @@ pub enum Error {
     Parquet(#[from] parquet::errors::ParquetError),
     #[error("Delta log: {0}")]
     Delta(#[from] deltalake_core::DeltaTableError),
+    #[error("Delta log: {0}")]
+    DeltaKernel(#[from] deltalake_core::kernel::Error),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
 }

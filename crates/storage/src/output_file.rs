@@ -137,7 +137,7 @@ impl OutputFile {
         let Self { path, encoder, mut record } = self;
         match encoder {
             FileEncoder::Managed(writer) => {
-                record.statistics = serde_json::to_string(&FileStatistics::of(layout.columns(), &writer.finish()?))?;
+                record.statistics = serde_json::to_string(&FileStatistics::of(layout.columns(), &(*writer).finish()?))?;
             }
             FileEncoder::Declared(encoder) => encoder.finish()?,
         }

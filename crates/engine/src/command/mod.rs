@@ -28,7 +28,7 @@ use lakemill_types::{Column, SqlType, arrow_schema};
 
 pub(crate) use self::create::{managed_definition, register};
 pub(crate) use self::drop::discard;
-pub(crate) use self::rewrite::compact_after;
+pub(crate) use self::rewrite::{by_own_columns, compact_after};
 pub(crate) use self::store::{Destination, Replacing};
 use crate::error::{Result, fail};
 use crate::exec::Batches;

@@ -13,9 +13,12 @@ use crate::bind::{Binder, Relation};
 use crate::error::{Result, fail};
 use crate::work::Work;
 
-const SMALL_FILE_ROWS: u64 = 128 << 10;
 /// So many small files in a row are merged without being asked.
 const WORTH_MERGING: usize = 32;
+
+fn is_small(file: &DataFile) -> bool {
+    file.rows < 128 << 10 && file.size < 2 << 20
+}
 
 pub(super) fn managed_table(work: &Work, name: &Name, statement: &str) -> Result<Table> {
     let table = work.table(name)?;
@@ -30,7 +33,7 @@ pub(super) fn all_files(work: &Work, table: &Table) -> Result<Vec<DataFile>> {
     all_partitions(work, table)?.iter().map(|partition| of_partition(&partition.name)).flatten_ok().collect()
 }
 
-pub(super) fn by_own_columns(table: &Table) -> Partitioning {
+pub(crate) fn by_own_columns(table: &Table) -> Partitioning {
     match table.definition.partition_columns.as_slice() {
         [] => Partitioning::Fixed(String::new()),
         keys => Partitioning::ByColumns(keys.to_vec()),
@@ -53,7 +56,7 @@ pub(super) async fn replace_files(work: &Work, table: &Table, old: Vec<DataFile>
 /// Merges each run of at least `least` small files. Only neighbours merge, so files stay in insertion order.
 async fn merge_small_files(work: &Work, table: &Table, partition: &str, least: usize) -> Result<bool> {
     let files = work.transaction.catalog().files(table, partition)?;
-    let runs = files.split(|file| file.rows >= SMALL_FILE_ROWS).filter(|run| run.len() >= least).collect_vec();
+    let runs = files.split(|file| !is_small(file)).filter(|run| run.len() >= least).collect_vec();
     for run in &runs {
         let (rows, identity) = Binder::new(work).identified_scan(table, Some(run.to_vec()))?;
         let values = rows.values().into_iter().chain([identity.position]).map(|value| ("value", value));
@@ -65,7 +68,7 @@ async fn merge_small_files(work: &Work, table: &Table, partition: &str, least: u
 
 /// Stages the compaction that a commit calls for, and says whether there is any.
 pub(crate) async fn compact_after(work: &Work, change: &Committed) -> Result<bool> {
-    let small = change.added.iter().filter(|file| file.rows < SMALL_FILE_ROWS && change.fate == Fate::Live);
+    let small = change.added.iter().filter(|file| is_small(file) && change.fate == Fate::Live);
     let mut merged = false;
     for partition in small.map(|file| file.partition.clone()).unique().collect_vec() {
         let current = work.transaction.catalog().table(&change.table.definition.database, &change.table.definition.name)?;

@@ -1,0 +1,134 @@
+//! Any file of rows and cells, behind one interface.
+
+use std::borrow::Cow;
+
+use indexmap::IndexSet;
+
+use crate::blocks::{TextBlock, TextFile, last_line_end};
+use crate::delimited::Delimited;
+use crate::{Error, FileFormat, Import, Result, excel, json_lines, parallel};
+
+const SAMPLE_BYTES: usize = 256 << 10;
+const SHEET_BLOCK_ROWS: usize = 256 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Origin {
+    /// Typed by a person or an export, in any spelling.
+    Written,
+    /// A value whose type the file knows, in our own spelling.
+    Typed,
+    /// Never a number, and not NULL when empty.
+    JsonString,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cell<'a> {
+    pub text: Cow<'a, str>,
+    pub origin: Origin,
+}
+
+impl<'a> Cell<'a> {
+    pub fn written(text: Cow<'a, str>) -> Self {
+        Self { text, origin: Origin::Written }
+    }
+
+    /// Without the space around it.
+    #[inline]
+    pub fn trimmed(&self) -> &str {
+        match self.text.as_bytes() {
+            [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => &self.text,
+            _ => self.text.trim(),
+        }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.trimmed().is_empty()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub line: u64,
+    pub cells: &'a [Cell<'a>],
+}
+
+pub(crate) enum Source {
+    Delimited(TextFile, Delimited),
+    JsonLines(TextFile, IndexSet<String>),
+    Sheet(excel::Sheet),
+}
+
+pub(crate) enum Block {
+    Text(TextBlock),
+    Rows(std::ops::Range<usize>),
+}
+
+pub(crate) type Blocks<'a> = Box<dyn Iterator<Item = Result<Block>> + Send + 'a>;
+
+/// Each block becomes a file of the table, so they are as large as keeps all threads busy.
+fn block_bytes(file: &TextFile, import: &Import) -> usize {
+    let most = (import.memory / import.threads / 4).clamp(1 << 20, 64 << 20);
+    let pieces = (file.size as usize).div_ceil(most).next_multiple_of(import.threads).max(1);
+    (file.size as usize / pieces + (64 << 10)).max(most.min(8 << 20))
+}
+
+impl Source {
+    pub fn open(import: &Import, format: FileFormat, notes: &mut Vec<String>) -> Result<Self> {
+        if format == FileFormat::Excel {
+            return excel::read(import, notes).map(Self::Sheet);
+        }
+        let file = TextFile::open(import)?;
+        if format == FileFormat::Json {
+            let keys = parallel::map(import.threads, file.blocks(block_bytes(&file, import), last_line_end)?, |_, block| {
+                let block = block?;
+                import.destination.progress(block.done)?;
+                json_lines::keys(block.text()?, block.first_line)
+            })?;
+            return Ok(Self::JsonLines(file, keys.into_iter().flatten().collect()));
+        }
+        let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
+        let given = import.options.delimiter.or((format == FileFormat::Tsv).then_some(b'\t'));
+        let format = Delimited::sniff(start.as_ref().map_or(Ok(""), TextBlock::text)?, given);
+        Ok(Self::Delimited(file, format))
+    }
+
+    /// The first rows.
+    pub fn sample(&self) -> Result<Option<Block>> {
+        self.sized_blocks(|_| SAMPLE_BYTES)?.next().transpose()
+    }
+
+    pub fn blocks(&self, import: &Import) -> Result<Blocks<'_>> {
+        self.sized_blocks(|file| block_bytes(file, import))
+    }
+
+    fn sized_blocks(&self, size: impl Fn(&TextFile) -> usize) -> Result<Blocks<'_>> {
+        let text = |block: Result<_>| block.map(Block::Text);
+        Ok(match self {
+            Self::Delimited(file, format) => Box::new(file.blocks(size(file), |bytes| format.last_record_end(bytes))?.map(text)),
+            Self::JsonLines(file, _) => Box::new(file.blocks(size(file), last_line_end)?.map(text)),
+            Self::Sheet(rows) => Box::new((0..rows.len()).step_by(SHEET_BLOCK_ROWS).map(|first| Ok(Block::Rows(first..rows.len().min(first + SHEET_BLOCK_ROWS))))),
+        })
+    }
+
+    /// How much of the file lies up to the end of a block, from 0 to 1.
+    pub fn done(&self, block: &Block) -> f64 {
+        match (self, block) {
+            (_, Block::Text(block)) => block.done,
+            (Self::Sheet(rows), Block::Rows(range)) => range.end as f64 / rows.len() as f64,
+            _ => 0.0,
+        }
+    }
+
+    pub fn visit<E: From<Error>>(&self, block: &Block, visit: &mut dyn FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+        match (self, block) {
+            (Self::Delimited(_, format), Block::Text(block)) => format.visit(block.text()?, block.first_line, visit),
+            (Self::JsonLines(_, keys), Block::Text(block)) => json_lines::visit(keys, block.text()?, block.first_line, visit),
+            (Self::Sheet(rows), Block::Rows(range)) => rows[range.clone()].iter().try_for_each(|(line, filled)| {
+                let mut cells = vec![Cell::written("".into()); filled.iter().map(|(column, _)| column + 1).max().unwrap_or(0)];
+                filled.iter().for_each(|(column, cell)| cells[*column] = Cell { text: Cow::Borrowed(&cell.text), origin: cell.origin });
+                visit(Row { line: *line, cells: &cells })
+            }),
+            _ => Ok(()),
+        }
+    }
+}

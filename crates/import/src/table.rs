@@ -1,0 +1,185 @@
+//! The passes over a file of rows and cells.
+
+use arrow::array::RecordBatch;
+use itertools::Itertools;
+use lakemill_types::{Column, SqlType, arrow_schema};
+
+use crate::convert::Converter;
+use crate::evidence::Evidence;
+use crate::header::{Header, is_total, match_columns, owned};
+use crate::plan::{Plan, Planner};
+use crate::source::{Block, Cell, Origin, Row, Source};
+use crate::{Error, FileFormat, Import, Result, Summary, fail, parallel};
+
+const BATCH_ROWS: usize = 8192;
+
+enum Stop {
+    /// A value does not fit its column's plan.
+    Misfit(Error),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+struct Table<'a> {
+    import: &'a Import<'a>,
+    source: Source,
+    header: Header,
+    /// See [`match_columns`].
+    columns: Vec<(String, usize, Option<SqlType>)>,
+    /// The places among a row's cells, short of the last column's, that belong to no column.
+    gaps: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Written {
+    rows: u64,
+    /// The last row's line, if it looks like a sum of the others.
+    total: Option<u64>,
+}
+
+pub(crate) fn import(import: &Import, format: FileFormat) -> Result<Summary> {
+    let mut notes = Vec::new();
+    let source = Source::open(import, format, &mut notes)?;
+    let header = Header::find(&source, import.options, &mut notes)?;
+    let Some((last, _)) = header.columns.last() else { fail!("there is no table here: the file is empty") };
+    let gaps = (0..*last).filter(|at| !header.columns.iter().any(|(own, _)| own == at)).collect();
+    let table = Table { columns: match_columns(&header.names(&mut notes), import)?, import, source, header, gaps };
+
+    let guess = table.plans(&table.survey_sample()?).map_err(Stop::Misfit);
+    let outcome = match guess.and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))) {
+        Err(Stop::Misfit(_)) => table.plans(&table.survey_all()?).map_err(Stop::Failed).and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))),
+        other => other,
+    };
+    let ((columns, rows), remarks) = outcome.map_err(|(Stop::Misfit(error) | Stop::Failed(error))| error)?;
+    Ok(Summary { columns, rows, notes: [notes, remarks].concat() })
+}
+
+impl Table<'_> {
+    #[inline]
+    fn value<'c>(&self, row: Row<'c>, column: usize) -> Option<&'c Cell<'c>> {
+        let cell = row.cells.get(self.header.columns[column].0)?;
+        let is_null = cell.text.is_empty() && cell.origin != Origin::JsonString || self.import.options.nulls.iter().any(|null| null == cell.trimmed());
+        (!is_null).then_some(cell)
+    }
+
+    /// Visits the rows of data, which must fit the header.
+    fn visit<E: From<Error>>(&self, block: &Block, mut visit: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+        let end = self.gaps.len() + self.header.columns.len();
+        let keeps_blank_rows = matches!(self.source, Source::JsonLines(..));
+        self.source.visit(block, &mut |row: Row| {
+            let Row { line, cells } = row;
+            if !self.header.lines.contains(&line) || !keeps_blank_rows && cells.iter().all(Cell::is_blank) {
+                return Ok(());
+            }
+            if cells.len() < self.header.least_fields {
+                let missing = self.header.columns.iter().find(|(at, _)| *at >= cells.len()).map_or("", |(_, name)| name);
+                fail!("line {line} ends after {} of {} fields, before column `{missing}`; it begins with '{}'", cells.len(), self.header.least_fields, cells[0].text);
+            }
+            if let Some(at) = self.gaps.iter().copied().chain(end..cells.len()).find(|at| cells.get(*at).is_some_and(|cell| !cell.is_blank())) {
+                fail!("line {line} has '{}' in field {}, where the header has no column; a value may lack its quotes", cells[at].text, at + 1);
+            }
+            visit(row)
+        })
+    }
+
+    fn see(&self, row: Row, evidence: &mut [Evidence]) {
+        for (column, evidence) in evidence.iter_mut().enumerate() {
+            self.value(row, column).inspect(|cell| evidence.see(cell, row.line));
+        }
+    }
+
+    fn no_evidence(&self) -> Vec<Evidence> {
+        vec![Evidence::default(); self.header.columns.len()]
+    }
+
+    fn survey_sample(&self) -> Result<Vec<Evidence>> {
+        let (mut first, mut evidence, mut rest) = (None, self.no_evidence(), self.no_evidence());
+        if let Some(sample) = self.source.sample()? {
+            self.visit(&sample, |row| {
+                match first {
+                    None => first = Some((row.line, owned(row.cells))),
+                    Some(_) => self.see(row, &mut rest),
+                }
+                Ok::<_, Error>(())
+            })?;
+        }
+        if let Some((line, cells)) = &first {
+            let first = Row { line: *line, cells };
+            // With a table to go by, the names have been matched and each value will be checked.
+            self.import.target.map_or_else(|| self.header.check(first, &rest, self.import.options), |_| Ok(()))?;
+            self.see(first, &mut evidence);
+        }
+        evidence.iter_mut().zip(rest).for_each(|(own, rest)| own.merge(rest));
+        Ok(evidence)
+    }
+
+    fn each_block<T: Send, E: From<Error> + Send>(&self, work: impl Fn(usize, &Block) -> Result<T, E> + Sync) -> Result<Vec<T>, E> {
+        parallel::map(self.import.threads, self.source.blocks(self.import)?, |number, block| {
+            let block = block?;
+            let result = work(number, &block)?;
+            self.import.destination.progress(self.source.done(&block))?;
+            Ok(result)
+        })
+    }
+
+    fn survey_all(&self) -> Result<Vec<Evidence>> {
+        let parts = self.each_block(|_, block| {
+            let mut evidence = self.no_evidence();
+            self.visit(block, |row| {
+                self.see(row, &mut evidence);
+                Ok::<_, Error>(())
+            })?;
+            Ok::<_, Error>(evidence)
+        })?;
+        let mut all = self.no_evidence();
+        parts.into_iter().for_each(|part| all.iter_mut().zip(part).for_each(|(own, later)| own.merge(later)));
+        Ok(all)
+    }
+
+    /// With remarks on them.
+    fn plans(&self, evidence: &[Evidence]) -> Result<(Vec<Plan>, Vec<String>)> {
+        let delimiter = if let Source::Delimited(_, format) = &self.source { Some(format.delimiter) } else { None };
+        let (planner, mut remarks) = (Planner { options: self.import.options, delimiter, columns: evidence }, Vec::new());
+        let plans = self.columns.iter().map(|(name, at, given)| planner.plan(name, &evidence[*at], given.as_ref(), &mut remarks)).try_collect()?;
+        Ok((plans, remarks))
+    }
+
+    fn convert(&self, plans: &[Plan]) -> Result<(Vec<Column>, u64), Stop> {
+        let columns = self.columns.iter().zip(plans).map(|((name, ..), plan)| Column::new(name, plan.stored_type())).collect_vec();
+        self.import.destination.start(&columns)?;
+        let parts = self.each_block(|number, block| self.convert_block(number, block, plans, &columns))?;
+        if let Some(line) = parts.iter().rfind(|part| part.rows > 0).and_then(|last| last.total).filter(|_| self.import.options.last_row.is_none()) {
+            fail!("line {line} looks like a row of totals; use --last-row {} to leave it out, or --last-row {line} to keep it", line - 1);
+        }
+        Ok((columns, parts.iter().map(|part| part.rows).sum()))
+    }
+
+    fn convert_block(&self, number: usize, block: &Block, plans: &[Plan], columns: &[Column]) -> Result<Written, Stop> {
+        let fresh = || plans.iter().zip(columns).map(|(plan, column)| Converter::new(plan, &column.name, self.import.zone, BATCH_ROWS)).collect::<Result<Vec<_>>>();
+        let (schema, mut part, mut converters, mut written) = (arrow_schema(columns), self.import.destination.part(number)?, fresh()?, Written::default());
+        let mut flush = |converters: Vec<Converter>| part.write(&RecordBatch::try_new(schema.clone(), converters.into_iter().map(Converter::finish).try_collect()?)?);
+        self.visit(block, |row| {
+            for (((name, at, _), converter), plan) in self.columns.iter().zip(&mut converters).zip(plans) {
+                match self.value(row, *at) {
+                    None => converter.push_null(),
+                    Some(cell) if converter.push(cell).is_some() => {}
+                    Some(cell) => return Err(Stop::Misfit(Error(format!("line {}, column `{name}`: '{}' does not fit the type {}", row.line, cell.text, plan.sql_type)))),
+                }
+            }
+            written.rows += 1;
+            written.total = (!row.cells[0].text.starts_with(|c: char| c.is_ascii_digit()) && is_total(row.cells)).then_some(row.line);
+            if written.rows % BATCH_ROWS as u64 == 0 {
+                flush(std::mem::replace(&mut converters, fresh()?))?;
+            }
+            Ok(())
+        })?;
+        flush(converters)?;
+        part.finish()?;
+        Ok(written)
+    }
+}
