@@ -161,7 +161,8 @@ impl Session {
                 Err(error) if error.is_retryable() && self.transaction.is_none() && summary.rows_returned.is_none() && attempt < MAX_ATTEMPTS => {
                     tokio::time::sleep(Duration::from_millis(rand::random_range(0..10_u64 << attempt.min(7)))).await;
                 }
-                outcome => break outcome?,
+                Err(error) => return Err(error),
+ Ok(()) => break,
             }
         }
         output.finished(&Summary { elapsed: started.elapsed(), ..summary })?;

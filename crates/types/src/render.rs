@@ -1,5 +1,6 @@
 //! The values of an array as text or JSON, a row at a time.
 
+use arrow::array::RecordBatch;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, Decimal128Array, StringViewArray, make_array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
@@ -187,4 +188,23 @@ fn joined<T>(items: impl IntoIterator<Item = T>, out: &mut String, print: impl F
 fn quote_from(start: usize, out: &mut String) {
     let bare = out.split_off(start);
     print::json_string(&bare, out);
+}
+
+/// One for each column.
+pub fn printers(batch: &RecordBatch, zone: Zone) -> Result<Vec<Printer<'_>>, ArrowError> {
+    batch.columns().iter().map(|column| Printer::new(column, zone)).collect()
+}
+
+/// Appends the rows as items of a JSON array; `is_first` if it has no items yet.
+pub fn json_rows(batch: &RecordBatch, zone: Zone, is_first: bool, out: &mut String) -> Result<(), ArrowError> {
+    let printers = printers(batch, zone)?;
+    for row in 0..batch.num_rows() {
+        out.push_str(if is_first && row == 0 { "[" } else { ",[" });
+        for (index, printer) in printers.iter().enumerate() {
+            out.extend((index > 0).then_some(','));
+            printer.json(row, out);
+        }
+        out.push(']');
+    }
+    Ok(())
 }

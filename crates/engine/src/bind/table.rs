@@ -53,7 +53,7 @@ impl Binder<'_> {
             queries: self.queries,
             ..Binder::new(self.work)
         };
-        let rows = inner.inner_query(&lakemill_syntax::parse_query(&saved.sql)?);
+        let rows = inner.inner_query(&*lakemill_syntax::parse_query(&saved.sql)?);
         self.queries = inner.queries;
         rows
     }

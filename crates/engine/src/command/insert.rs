@@ -51,7 +51,7 @@ pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
 async fn to_directory(work: &Work, query: &Query, path: &str, local: bool, format: &FormatClause) -> Result<(Target, Vec<DataFile>)> {
     let folder = if local && !path.starts_with("file:") { Location::local(path.as_ref())?.to_string() } else { path.to_owned() };
     let (folder, rows) = (checked_location(work, &folder)?, Binder::new(work).query(query)?);
-    let stored = |value: Typed| Ok(functions::cast(value.clone(), &storable(&value.sql_type)?, &work.context)?);
+    let stored = |value: Typed| Ok::<_, crate::Error>(functions::cast(value.clone(), &storable(&value.sql_type)?, &work.context)?);
     let values = rows.fields.iter().map(|field| Ok((field.name.clone(), stored(field.value())?))).collect::<Result<Vec<_>>>()?;
     let (rows, format) = (rows.project(work, values)?, format_of(&declared_format(format), &Default::default())?);
     let format = if work.settings.compresses_text() { format.with_gzip() } else { format };

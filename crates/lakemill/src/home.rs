@@ -1,0 +1,23 @@
+//! Where the home is.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use etcetera::BaseStrategy;
+use lakemill_engine::Engine;
+
+pub struct Home(pub PathBuf);
+
+impl Home {
+    pub fn find(given: Option<PathBuf>) -> Result<Self> {
+        Ok(Self(match given.or_else(|| std::env::var_os("LAKEMILL_HOME").filter(|home| !home.is_empty()).map(PathBuf::from)) {
+            Some(home) => home,
+            None => etcetera::base_strategy::choose_native_strategy()?.data_dir().join("lakemill"),
+        }))
+    }
+
+    pub async fn open(&self) -> Result<Arc<Engine>> {
+        Ok(Engine::open(&self.0).await?)
+    }
+}

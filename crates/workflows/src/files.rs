@@ -1,0 +1,114 @@
+//! Workspace objects from and to plain files.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lakemill_metastore::objects::{Object, ObjectKind};
+use lakemill_types::fold;
+
+use crate::check::{Within, check};
+use crate::definitions::{Chart, Dashboard, parse};
+use crate::{Error, Result, Workspace, fail, now};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const UNSUPPORTED_FOLDERS: [&str; 3] = ["flows", "notebooks", "connections"];
+
+#[derive(Debug, Default)]
+pub struct Applied {
+    /// The objects that got a new version, each with its number.
+    pub saved: Vec<(ObjectKind, String, i64)>,
+    pub unchanged: usize,
+    pub notes: Vec<String>,
+}
+
+fn extensions(kind: ObjectKind) -> &'static [&'static str] {
+    if kind == ObjectKind::Worksheet { &["sql", "hql"] } else { &["yaml", "yml"] }
+}
+
+fn file_name(object: &Object) -> String {
+    format!("{}s/{}.{}", object.kind, object.name, extensions(object.kind)[0])
+}
+
+fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
+    |source| Error::File { path: path.to_owned(), source }
+}
+
+fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let mut paths: Vec<_> = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()).map_err(at(folder))?;
+    paths.retain(|path: &PathBuf| !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.'));
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn read_folder(folder: &Path) -> Result<Vec<Object>> {
+    fs::read_dir(folder).map_err(at(folder))?;
+    for name in UNSUPPORTED_FOLDERS {
+        if let Some(path) = visible_entries(&folder.join(name))?.first() {
+            fail!("{}: {name} are not supported", path.display());
+        }
+    }
+    let (mut objects, mut names) = (Vec::new(), HashSet::new());
+    for kind in ObjectKind::ALL {
+        for path in visible_entries(&folder.join(format!("{kind}s")))? {
+            let (name, extension) = (path.file_stem().unwrap_or_default().to_string_lossy(), path.extension().unwrap_or_default());
+            if !path.is_file() || !extensions(kind).iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+                fail!("{}: a {kind} is a file named NAME.{}", path.display(), extensions(kind)[0]);
+            }
+            if !names.insert((kind, fold(&name))) {
+                fail!("{}: another file defines the {kind} `{name}` too", path.display());
+            }
+            if fs::metadata(&path).map_err(at(&path))?.len() > MAX_FILE_BYTES {
+                fail!("{}: a {kind} may be at most {} MB long", path.display(), MAX_FILE_BYTES >> 20);
+            }
+            objects.push(Object { kind, name: name.into_owned(), text: fs::read_to_string(&path).map_err(at(&path))? });
+        }
+    }
+    if objects.is_empty() {
+        fail!("{} has no files in worksheets/, workflows/, dashboards/ or clusters/", folder.display());
+    }
+    Ok(objects)
+}
+
+impl Workspace {
+    /// Saves all of the objects or, if that would leave any object of the home invalid, none.
+    pub fn apply(&self, objects: &[Object]) -> Result<Applied> {
+        self.metastore.write(|writer| {
+            let mut applied = Applied::default();
+            for object in objects {
+                match writer.object(object.kind, &object.name)? {
+                    Some((current, _)) if current == *object => applied.unchanged += 1,
+                    _ => applied.saved.push((object.kind, object.name.clone(), writer.save_object(object, now())?)),
+                }
+            }
+            for kind in ObjectKind::ALL {
+                for object in writer.objects(kind)? {
+                    let notes = check(writer, &object).within(file_name(&object))?;
+                    applied.notes.extend(notes.into_iter().filter(|_| objects.contains(&object)));
+                    if kind == ObjectKind::Dashboard {
+                        writer.retain_charts(&object.name, &parse::<Dashboard>(&object)?.charts.iter().map(Chart::key).collect::<Vec<_>>())?;
+                    }
+                }
+            }
+            Ok(applied)
+        })
+    }
+
+    /// Returns how many files were written.
+    pub fn export(&self, folder: &Path) -> Result<usize> {
+        let (reader, mut count) = (self.metastore.read()?, 0);
+        for kind in ObjectKind::ALL {
+            for object in reader.objects(kind)? {
+                let usual = folder.join(file_name(&object));
+                let mut spellings = extensions(kind).iter().map(|extension| usual.with_extension(extension));
+                let path = spellings.find(|path| path.exists()).unwrap_or(usual.clone());
+                fs::create_dir_all(folder.join(format!("{kind}s"))).and_then(|()| fs::write(&path, &object.text)).map_err(at(&path))?;
+                count += 1;
+            }
+        }
+        Ok(count)
+    }
+}

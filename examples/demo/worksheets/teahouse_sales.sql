@@ -1,0 +1,1 @@
+select *, date_format(day, 'yyyy-MM') as month from teahouse.sales;
