@@ -47,7 +47,8 @@ impl Engine {
 
 fn configure(path: &Path) -> Result<(BTreeMap<String, String>, Settings, Duration)> {
     let text = if path.exists() { std::fs::read_to_string(path)? } else { String::new() };
-    let Configuration { mounts, settings: table } = toml::from_str(&text).map_err(|error| Error::new(error.to_string()))?;
+    let Configuration { mounts, settings: table } =
+        toml::from_str(&text).map_err(|error| Error::new(error.to_string()))?;
     let (mut values, mut settings) = (BTreeMap::new(), Settings::default());
     flatten("", table, &mut values);
     let Ok(hours) = values.remove(RETENTION_KEY).map_or(Ok(DEFAULT_RETENTION_HOURS), |hours| hours.parse()) else {

@@ -44,7 +44,14 @@ struct TableWriter {
 
 impl Session {
     /// All or nothing. `table` is `name` or `database.name`; `progress` hears numbers from 0 to 1.
-    pub async fn import(&mut self, path: PathBuf, table: &str, mode: ImportMode, options: Options, progress: impl Fn(f64) + Send + Sync + 'static) -> Result<Summary> {
+    pub async fn import(
+        &mut self,
+        path: PathBuf,
+        table: &str,
+        mode: ImportMode,
+        options: Options,
+        progress: impl Fn(f64) + Send + Sync + 'static,
+    ) -> Result<Summary> {
         let ident = |text: &str| Ident::new(text.trim_matches('`'));
         let name = match table.split_once('.') {
             Some((database, name)) => Name { database: Some(ident(database)), name: ident(name) },
@@ -54,24 +61,57 @@ impl Session {
         work.database_of(&name)?;
         let existing = match (work.find_table(&name)?, mode) {
             (None, _) => None,
-            (Some(table), ImportMode::Create) => fail!("{} {} already exists; use --mode append or --mode replace", table.definition.noun(), table.definition),
+            (Some(table), ImportMode::Create) => fail!(
+                "{} {} already exists; use --mode append or --mode replace",
+                table.definition.noun(),
+                table.definition
+            ),
             (Some(table), ImportMode::Append) => Some(Destination::writable(&work, &table, "IMPORT")?.table),
-            (Some(table), ImportMode::Replace) if table.definition.noun() == "table" && table.definition.is_managed() && table.definition.partition_columns.is_empty() => {
+            (Some(table), ImportMode::Replace)
+                if table.definition.noun() == "table"
+                    && table.definition.is_managed()
+                    && table.definition.partition_columns.is_empty() =>
+            {
                 discard(&work, &table, false).await?;
                 None
             }
-            (Some(table), ImportMode::Replace) => fail!("only a managed table without partitions can be replaced, and {} is not one", table.definition),
+            (Some(table), ImportMode::Replace) => {
+                fail!("only a managed table without partitions can be replaced, and {} is not one", table.definition)
+            }
         };
         let target: Option<Vec<_>> = existing.as_ref().map(|table| table.definition.all_columns().cloned().collect());
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let writer = TableWriter { work, name, is_new: existing.is_none(), table: Mutex::new(existing), parts: Mutex::default(), threads, progress: Box::new(progress), cancel: self.cancellation() };
+        let writer = TableWriter {
+            work,
+            name,
+            is_new: existing.is_none(),
+            table: Mutex::new(existing),
+            parts: Mutex::default(),
+            threads,
+            progress: Box::new(progress),
+            cancel: self.cancellation(),
+        };
         let (summary, writer) = tokio::task::spawn_blocking(move || {
             let (zone, memory) = (writer.work.context.zone, writer.work.settings.memory_limit());
-            (Import { path: &path, options: &options, target: target.as_deref(), zone, threads, memory, destination: &writer }.run(), writer)
+            (
+                Import {
+                    path: &path,
+                    options: &options,
+                    target: target.as_deref(),
+                    zone,
+                    threads,
+                    memory,
+                    destination: &writer,
+                }
+                .run(),
+                writer,
+            )
         })
         .await?;
         let (summary, destination) = (summary?, writer.destination()?);
-        destination.stage(&writer.work, in_stream_order(writer.parts.into_inner().into_values()), Replacing::Nothing).await?;
+        destination
+            .stage(&writer.work, in_stream_order(writer.parts.into_inner().into_values()), Replacing::Nothing)
+            .await?;
         self.settle(&writer.work).await?;
         Ok(summary)
     }
@@ -86,7 +126,9 @@ impl TableWriter {
     fn define(&self, columns: Vec<Column>) -> Result<()> {
         let mut slot = self.table.lock();
         *slot = Some(match slot.take() {
-            Some(table) => self.work.transaction.catalog().redefine(&table, Definition { columns, ..table.definition.clone() })?,
+            Some(table) => {
+                self.work.transaction.catalog().redefine(&table, Definition { columns, ..table.definition.clone() })?
+            }
             None => register(&self.work, managed_definition(&self.work, &self.name, columns)?, false, "IMPORT")?,
         });
         Ok(())
@@ -108,8 +150,10 @@ impl import::Destination for TableWriter {
     }
 
     fn part(&self, number: usize) -> import::Result<Box<dyn Part + '_>> {
-        let (Destination { table, layout }, scratch) = (self.destination().map_err(failed)?, self.work.transaction.scratch().map_err(failed)?);
-        let rows = RowWriter::new(Arc::new(layout), by_own_columns(&table), scratch, writer_budget(&self.work, self.threads));
+        let (Destination { table, layout }, scratch) =
+            (self.destination().map_err(failed)?, self.work.transaction.scratch().map_err(failed)?);
+        let rows =
+            RowWriter::new(Arc::new(layout), by_own_columns(&table), scratch, writer_budget(&self.work, self.threads));
         Ok(Box::new(TablePart { owner: self, number, rows }))
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::{FutureExt, TryStreamExt};
 use futures::future::BoxFuture;
+use futures::{FutureExt, TryStreamExt};
 use lakemill_functions::Context;
 use lakemill_metastore::Record;
 use lakemill_storage::{Scratch, Transaction};
@@ -122,14 +122,26 @@ impl Session {
     }
 
     /// Runs the statements in turn, until one fails. `source` names the script in errors.
-    pub fn run<'a>(&'a mut self, source: &'a str, script: &'a str, output: &'a mut dyn Output) -> BoxFuture<'a, Result<Flow>> {
+    pub fn run<'a>(
+        &'a mut self,
+        source: &'a str,
+        script: &'a str,
+        output: &'a mut dyn Output,
+    ) -> BoxFuture<'a, Result<Flow>> {
         async move {
             for piece in split(script).statements {
-                let text = self.substituted(&piece.text).map_err(|error| error.placed(source, &piece.text, piece.start))?;
+                let text =
+                    self.substituted(&piece.text).map_err(|error| error.placed(source, &piece.text, piece.start))?;
                 // A variable may hold whole statements.
-                let texts = if text == piece.text { vec![text] } else { split(&text).statements.into_iter().map(|part| part.text).collect() };
+                let texts = if text == piece.text {
+                    vec![text]
+                } else {
+                    split(&text).statements.into_iter().map(|part| part.text).collect()
+                };
                 for text in texts {
-                    if self.statement(&text, output).await.map_err(|error| error.placed(source, &text, piece.start))? == Flow::Quit {
+                    if self.statement(&text, output).await.map_err(|error| error.placed(source, &text, piece.start))?
+                        == Flow::Quit
+                    {
                         return Ok(Flow::Quit);
                     }
                 }
@@ -158,11 +170,16 @@ impl Session {
         let mut summary = Summary::default();
         for attempt in 1.. {
             match self.attempt(&statement, output, &mut summary).await {
-                Err(error) if error.is_retryable() && self.transaction.is_none() && summary.rows_returned.is_none() && attempt < MAX_ATTEMPTS => {
+                Err(error)
+                    if error.is_retryable()
+                        && self.transaction.is_none()
+                        && summary.rows_returned.is_none()
+                        && attempt < MAX_ATTEMPTS =>
+                {
                     tokio::time::sleep(Duration::from_millis(rand::random_range(0..10_u64 << attempt.min(7)))).await;
                 }
                 Err(error) => return Err(error),
- Ok(()) => break,
+                Ok(()) => break,
             }
         }
         output.finished(&Summary { elapsed: started.elapsed(), ..summary })?;
@@ -196,7 +213,8 @@ impl Session {
         if self.source_depth == MAX_SOURCE_DEPTH {
             fail!("scripts source each other more than {MAX_SOURCE_DEPTH} deep");
         }
-        let script = std::fs::read_to_string(path).map_err(|error| Error::new(format!("cannot read {path}: {error}")))?;
+        let script =
+            std::fs::read_to_string(path).map_err(|error| Error::new(format!("cannot read {path}: {error}")))?;
         self.source_depth += 1;
         let flow = self.run(path, &script, output).await;
         self.source_depth -= 1;
@@ -219,7 +237,12 @@ impl Session {
         let now = chrono::Utc::now().timestamp_millis() * 1000;
         Ok(Work {
             transaction: self.current_transaction()?,
-            context: Context { zone: self.settings.zone(), now, database: self.database.clone(), user: crate::settings::user() },
+            context: Context {
+                zone: self.settings.zone(),
+                now,
+                database: self.database.clone(),
+                user: crate::settings::user(),
+            },
             settings: self.settings.clone(),
             memory: Arc::clone(&self.engine.memory),
             temporary_functions: self.temporary_functions.clone(),

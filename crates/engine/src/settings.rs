@@ -54,7 +54,9 @@ impl Settings {
             fail!("{key}={value} is not supported; use {}", allowed[..allowed.len().min(2)].join(" or "));
         }
         if key == MEMORY_LIMIT {
-            let Ok(ByteSize(bytes @ LEAST_MEMORY..)) = unquoted.parse() else { fail!("{key} needs a size such as 4GB, and at least 32MiB") };
+            let Ok(ByteSize(bytes @ LEAST_MEMORY..)) = unquoted.parse() else {
+                fail!("{key} needs a size such as 4GB, and at least 32MiB")
+            };
             self.memory_limit = Some(bytes);
         } else if ZONE_KEYS.contains(&key) {
             self.set_zone(Some(unquoted).filter(|name| !name.eq_ignore_ascii_case("local")))?;
@@ -121,7 +123,9 @@ impl Settings {
     }
 
     pub(crate) fn reads_subfolders(&self) -> bool {
-        ["mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"].iter().any(|key| self.is(key, "true"))
+        ["mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"]
+            .iter()
+            .any(|key| self.is(key, "true"))
     }
 
     /// Whatever codec is named, it is gzip, which every reader of text folders knows.

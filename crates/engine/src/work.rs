@@ -78,7 +78,7 @@ impl Work {
             Some(elsewhere) => format!("; did you mean `{elsewhere}`?"),
             None => did_you_mean(wanted, near.iter().map(|table| &table.name)),
         };
-        fail!(at &name.name, "unknown table `{database}.{wanted}`{hint}")
+        fail!(at & name.name, "unknown table `{database}.{wanted}`{hint}")
     }
 
     /// The built-in that a name stands for. Any database has the built-ins, since scripts call

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray};
 use arrow::array::new_null_array;
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray};
 use arrow::datatypes::{DataType, Field, Fields, SchemaRef};
 use arrow::error::ArrowError;
 use lakemill_types::{Column, SqlType, Zone, arrow_schema, cast, fold, quote_name};
@@ -90,10 +90,16 @@ impl Mapping {
         Ok(match (array.data_type(), to, to.arrow()) {
             (DataType::Struct(stored), SqlType::Struct(members), DataType::Struct(fields)) => {
                 let sources = positions(stored, members.iter().map(|(name, _)| name.as_str()));
-                let arrays = members.iter().zip(sources).map(|((_, to), source)| {
-                    self.member(stored, array.as_struct().columns(), source, to, array.len())
-                });
-                Arc::new(StructArray::try_new_with_length(fields, arrays.collect::<Result<_, _>>()?, nulls, array.len())?)
+                let arrays = members
+                    .iter()
+                    .zip(sources)
+                    .map(|((_, to), source)| self.member(stored, array.as_struct().columns(), source, to, array.len()));
+                Arc::new(StructArray::try_new_with_length(
+                    fields,
+                    arrays.collect::<Result<_, _>>()?,
+                    nulls,
+                    array.len(),
+                )?)
             }
             (DataType::List(stored), SqlType::Array(element), DataType::List(field)) => {
                 let list = array.as_list::<i32>();
@@ -130,7 +136,9 @@ pub(crate) fn map_leaves(field: &Field, change: &mut impl FnMut(Field) -> Field)
     let data_type = match field.data_type() {
         DataType::List(element) => DataType::List(Arc::new(map_leaves(element, change))),
         DataType::Map(entries, sorted) => DataType::Map(Arc::new(map_leaves(entries, change)), *sorted),
-        DataType::Struct(members) => DataType::Struct(members.iter().map(|member| map_leaves(member, change)).collect()),
+        DataType::Struct(members) => {
+            DataType::Struct(members.iter().map(|member| map_leaves(member, change)).collect())
+        }
         _ => return change(field.clone()),
     };
     field.clone().with_data_type(data_type)

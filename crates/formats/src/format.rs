@@ -121,7 +121,10 @@ impl Format {
                     // A codec changes no row, and few readers have this one.
                     ("LZO", Compression::SNAPPY),
                 ];
-                Kind::Parquet(matching("parquet.column.index.access"), properties.choice("parquet.compression", &codecs)?)
+                Kind::Parquet(
+                    matching("parquet.column.index.access"),
+                    properties.choice("parquet.compression", &codecs)?,
+                )
             }
         }))
     }

@@ -29,7 +29,8 @@ pub(crate) async fn read(
     matching: Matching,
 ) -> Result<impl Stream<Item = Result<RecordBatch, Cause>>, Cause> {
     let (range, mut file) = (split.range.clone(), File(split));
-    let stored = ArrowReaderMetadata::load_async(&mut file, ArrowReaderOptions::new().with_skip_arrow_metadata(true)).await?;
+    let stored =
+        ArrowReaderMetadata::load_async(&mut file, ArrowReaderOptions::new().with_skip_arrow_metadata(true)).await?;
     let options = ArrowReaderOptions::new().with_schema(Arc::new(preferred_schema(&stored)));
     let metadata = ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?;
     let mapping = Mapping::new(wanted, metadata.schema().fields(), matching, |_, array| array.clone());

@@ -79,7 +79,8 @@ fn count(mut call: Call) -> Result<Typed> {
     if call.args.len() > 1 {
         let complete = call.args.iter().fold(lit(true), |all, arg| all.and(arg.expr.clone().is_not_null()));
         let together = scalar("struct", call.args, call.cx)?;
-        call.args = vec![scalar("if", vec![Typed::new(complete, SqlType::Boolean), together, literal_null()], call.cx)?];
+        call.args =
+            vec![scalar("if", vec![Typed::new(complete, SqlType::Boolean), together, literal_null()], call.cx)?];
     }
     Ok(Typed::new(node(typed(call.or(0, 1_i64))?, df::count::count_udaf(), None), SqlType::BigInt))
 }
@@ -90,7 +91,11 @@ fn sum(mut call: Call) -> Result<Typed> {
         let result = SqlType::Decimal((precision + 10).min(MAX_PRECISION), scale);
         let total = Typed::new(node(call, df::sum::sum_udaf(), None), result.clone());
         let checked = each_row!(|total: Digits| -> Digits { rescale(total, scale, MAX_PRECISION, scale) });
-        return Ok(if precision + 10 > MAX_PRECISION { Kernel::new("within_precision", result, checked).call([total]) } else { total });
+        return Ok(if precision + 10 > MAX_PRECISION {
+            Kernel::new("within_precision", result, checked).call([total])
+        } else {
+            total
+        });
     }
     if own.is_text() {
         // Text that is no number counts as 0.
@@ -105,7 +110,12 @@ fn average(call: Call) -> Result<Typed> {
     let part = |name| aggregate(name, call.args.clone(), call.modified, call.cx);
     let count = cast(part("count")?, &SqlType::Decimal(19, 0), call.cx)?;
     let result_scale = (scale + 4).min(MAX_PRECISION - (precision - scale));
-    Ok(decimal::compute(Arithmetic::Divide, (part("sum")?, scale), (count, 0), (precision - scale + result_scale, result_scale)))
+    Ok(decimal::compute(
+        Arithmetic::Divide,
+        (part("sum")?, scale),
+        (count, 0),
+        (precision - scale + result_scale, result_scale),
+    ))
 }
 
 fn by_key(mut call: Call, extreme: &str) -> Result<Typed> {
@@ -144,23 +154,34 @@ fn by_histogram(sorted: &[f64], fraction: f64) -> f64 {
     let wanted = fraction * sorted.len() as f64;
     let value = sorted[(wanted.ceil() as usize).max(1) - 1];
     let (below, through) = (sorted.partition_point(|x| *x < value), sorted.partition_point(|x| *x <= value));
-    if below == 0 { value } else { sorted[below - 1] + (wanted - below as f64) * (value - sorted[below - 1]) / (through - below) as f64 }
+    if below == 0 {
+        value
+    } else {
+        sorted[below - 1] + (wanted - below as f64) * (value - sorted[below - 1]) / (through - below) as f64
+    }
 }
 
 fn percentile(mut call: Call, pick: fn(&[f64], f64) -> f64) -> Result<Typed> {
     let (fractions, cx) = (call.args.swap_remove(1), call.cx);
-    let values = aggregate("collect_list", vec![cast(call.args.swap_remove(0), &SqlType::Double, cx)?], call.modified, cx)?;
+    let values =
+        aggregate("collect_list", vec![cast(call.args.swap_remove(0), &SqlType::Double, cx)?], call.modified, cx)?;
     let sorted = scalar("sort_array", vec![values], cx)?;
     let run = move |args: &Args| -> Result<ArrayRef> {
         let (lists, fractions) = (args.arrays[0].as_list(), args.read::<Double>(1));
         let (all, mut results) = (lists.values().as_primitive::<Float64Type>().values(), Vec::new());
         for row in 0..args.rows {
             let Some(fraction @ 0.0..=1.0) = fractions.get(row) else { fail!("a percentile lies between 0 and 1") };
-            results.push(Some(&all[span(lists, args.place(0, row))]).filter(|sorted| !sorted.is_empty()).map(|sorted| pick(sorted, fraction)));
+            results.push(
+                Some(&all[span(lists, args.place(0, row))])
+                    .filter(|sorted| !sorted.is_empty())
+                    .map(|sorted| pick(sorted, fraction)),
+            );
         }
         Ok(Arc::new(Float64Array::from(results)))
     };
-    let one = |fraction| Ok(Kernel::new(call.name, SqlType::Double, run).call([sorted.clone(), cast(fraction, &SqlType::Double, cx)?]));
+    let one = |fraction| {
+        Ok(Kernel::new(call.name, SqlType::Double, run).call([sorted.clone(), cast(fraction, &SqlType::Double, cx)?]))
+    };
     match constant(&fractions)? {
         Some(datafusion::common::ScalarValue::List(list)) => {
             let each = (0..list.value_length(0)).map(|at| one(index(fractions.clone(), at.into(), cx)?));

@@ -61,8 +61,12 @@ pub(crate) fn arithmetic(operation: Arithmetic, left: Typed, right: Typed, cx: &
         Arithmetic::Subtract => Operator::Minus,
         Arithmetic::Multiply => Operator::Multiply,
         Arithmetic::Divide => return rows!(call, |a: Double, b: Double| -> Double { (b != 0.0).then(|| a / b) }),
-        Arithmetic::Quotient if exact => return rows!(call, |a: Long, b: Long| -> Long { (b != 0).then(|| a.wrapping_div(b)) }),
-        Arithmetic::Quotient => return rows!(call, |a: Double, b: Double| -> Long { (b != 0.0).then(|| (a / b) as i64) }),
+        Arithmetic::Quotient if exact => {
+            return rows!(call, |a: Long, b: Long| -> Long { (b != 0).then(|| a.wrapping_div(b)) });
+        }
+        Arithmetic::Quotient => {
+            return rows!(call, |a: Double, b: Double| -> Long { (b != 0.0).then(|| (a / b) as i64) });
+        }
         Arithmetic::Remainder if exact => {
             return cast(rows!(call, |a: Long, b: Long| -> Long { (b != 0).then(|| a.wrapping_rem(b)) })?, &common, cx);
         }

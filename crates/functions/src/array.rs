@@ -20,13 +20,20 @@ const MAX_GENERATED_ITEMS: i128 = 10_000_000;
 pub(crate) const FUNCTIONS: &[Function] = &[
     ("array", "[item, ...]", array),
     ("size cardinality", "array_or_map", size),
-    ("element_at", "array_or_map, position_or_key", |call| item(call, |position, length| if position < 0 { length + position } else { position - 1 })),
+    ("element_at", "array_or_map, position_or_key", |call| {
+        item(call, |position, length| if position < 0 { length + position } else { position - 1 })
+    }),
     ("array_contains", "array, item", |call| {
-        Ok(searching(call)?.kernel(SqlType::Boolean, |args| Ok(Arc::new(BooleanArray::from_iter(find(args)?.iter().map(|found| Some(found.is_some())))))))
+        Ok(searching(call)?.kernel(SqlType::Boolean, |args| {
+            Ok(Arc::new(BooleanArray::from_iter(find(args)?.iter().map(|found| Some(found.is_some())))))
+        }))
     }),
     ("array_position", "array, item", |call| {
         Ok(searching(call)?.kernel(SqlType::BigInt, |args| {
-            Ok(Arc::new(Int64Array::new(find(args)?.iter().map(|found| found.map_or(0, |at| at as i64 + 1)).collect(), args.nulls())))
+            Ok(Arc::new(Int64Array::new(
+                find(args)?.iter().map(|found| found.map_or(0, |at| at as i64 + 1)).collect(),
+                args.nulls(),
+            )))
         }))
     }),
     ("sort_array array_sort", "array[, ascending]", |call| {
@@ -79,7 +86,9 @@ fn array(call: Call) -> Result<Typed> {
 
 /// For each row, its value of each of these arguments.
 pub(crate) fn in_turn(args: &Args, indexes: impl Iterator<Item = usize> + Clone) -> Result<ArrayRef> {
-    let picks: Vec<_> = (0..args.rows).flat_map(|row| indexes.clone().enumerate().map(move |(source, index)| (source, args.place(index, row)))).collect();
+    let picks: Vec<_> = (0..args.rows)
+        .flat_map(|row| indexes.clone().enumerate().map(move |(source, index)| (source, args.place(index, row))))
+        .collect();
     let sources: Vec<_> = indexes.map(|index| args.arrays[index].as_ref()).collect();
     Ok(if sources.is_empty() { Arc::new(arrow::array::NullArray::new(0)) } else { interleave(&sources, &picks)? })
 }
@@ -90,7 +99,9 @@ fn size(call: Call) -> Result<Typed> {
         SqlType::Array(_) | SqlType::Map(..) => Ok(call.kernel(SqlType::Int, |args| {
             let all = &args.arrays[0];
             let offsets = all.as_list_opt::<i32>().map_or_else(|| all.as_map().offsets(), |lists| lists.offsets());
-            Ok(Arc::new(Int32Array::from_iter_values(offsets.lengths().enumerate().map(|(row, length)| if all.is_null(row) { -1 } else { length as i32 }))))
+            Ok(Arc::new(Int32Array::from_iter_values(
+                offsets.lengths().enumerate().map(|(row, length)| if all.is_null(row) { -1 } else { length as i32 }),
+            )))
         })),
         _ => call.mismatch(0, "an array or a map"),
     }
@@ -148,7 +159,10 @@ fn find(args: &Args) -> Result<Vec<Option<usize>>> {
 /// Changes, in place, which items a list has and in what order.
 type Rearrangement = Box<dyn FnMut(&mut Vec<usize>)>;
 
-fn rearrange(call: Call, prepare: impl Fn(&ArrayRef) -> Result<Rearrangement> + Send + Sync + 'static) -> Result<Typed> {
+fn rearrange(
+    call: Call,
+    prepare: impl Fn(&ArrayRef) -> Result<Rearrangement> + Send + Sync + 'static,
+) -> Result<Typed> {
     let result = SqlType::array(item_type(&call)?);
     Ok(call.kernel(result, move |args| {
         let lists = args.arrays[0].as_list();
@@ -195,7 +209,8 @@ fn sift(mut call: Call, shared: bool) -> Result<Typed> {
         let (own, other) = (args.arrays[0].as_list(), args.arrays[1].as_list());
         let (keys, nulls) = (comparable_rows(&arrow::compute::concat(&[own.values(), other.values()])?)?, args.nulls());
         gather(args.rows, own.values(), |row, picks| {
-            let theirs: HashSet<_> = span(other, args.place(1, row)).map(|item| keys.row(own.values().len() + item)).collect();
+            let theirs: HashSet<_> =
+                span(other, args.place(1, row)).map(|item| keys.row(own.values().len() + item)).collect();
             picks.extend(span(own, args.place(0, row)).filter(|item| theirs.contains(&keys.row(*item)) == shared));
             nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
         })
@@ -221,7 +236,8 @@ fn flatten(call: Call) -> Result<Typed> {
 fn slice(call: Call) -> Result<Typed> {
     let result = SqlType::array(item_type(&call)?);
     Ok(call.with(1, &SqlType::Int)?.with(2, &SqlType::Int)?.kernel(result, |args| {
-        let (lists, starts, lengths, nulls) = (args.arrays[0].as_list(), args.read::<Int>(1), args.read::<Int>(2), args.nulls());
+        let (lists, starts, lengths, nulls) =
+            (args.arrays[0].as_list(), args.read::<Int>(1), args.read::<Int>(2), args.nulls());
         gather(args.rows, lists.values(), |row, picks| {
             let (own, start) = (span(lists, args.place(0, row)), starts.at(row).unsigned_abs() as usize);
             let skipped = if starts.at(row) < 0 { own.len().checked_sub(start) } else { start.checked_sub(1) };

@@ -36,7 +36,9 @@ const SCALARS: &[&[Function]] = &[
 
 static PARAMETERS: LazyLock<BTreeMap<&str, (Kind, &str)>> = LazyLock::new(|| {
     fn entries<T>(kind: Kind, functions: &[Function<T>]) -> impl Iterator<Item = (&'static str, (Kind, &'static str))> {
-        functions.iter().flat_map(move |&(names, parameters, _)| names.split(' ').map(move |name| (name, (kind, parameters))))
+        functions
+            .iter()
+            .flat_map(move |&(names, parameters, _)| names.split(' ').map(move |name| (name, (kind, parameters))))
     }
     let scalars = SCALARS.iter().flat_map(|family| entries(Kind::Scalar, family));
     scalars

@@ -17,7 +17,9 @@ use crate::{Result, fail};
 pub(crate) const FUNCTIONS: &[Function] = &[
     ("base64", "bytes", |call| rows!(as_bytes(call)?, |bytes: Bytes| -> Text { Some(STANDARD.encode(bytes)) })),
     ("unbase64", "text", |call| {
-        rows!(call, |text: Text| -> Bytes { STANDARD_NO_PAD.decode(text.replace(|c: char| c.is_whitespace() || c == '=', "")).ok() })
+        rows!(call, |text: Text| -> Bytes {
+            STANDARD_NO_PAD.decode(text.replace(|c: char| c.is_whitespace() || c == '=', "")).ok()
+        })
     }),
     ("hex", "number_or_bytes", |call| match call.type_of(0).is_numeric() {
         true => rows!(call, |n: Long| -> Text { Some(format!("{n:X}")) }),
@@ -25,7 +27,9 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     ("unhex", "text", |call| rows!(call, |text: Text| -> Bytes { unhex(text) })),
     ("bin", "n", |call| rows!(call, |n: Long| -> Text { Some(format!("{n:b}")) })),
-    ("conv", "digits, from_base, to_base", |call| rows!(call, |digits: Text, from: Int, to: Int| -> Text { convert(digits, from, to) })),
+    ("conv", "digits, from_base, to_base", |call| {
+        rows!(call, |digits: Text, from: Int, to: Int| -> Text { convert(digits, from, to) })
+    }),
     ("encode", "text, charset", |call| {
         let charset = Charset::named(&call.constant_text(1)?)?;
         rows!(call, |text: Text| -> Bytes { Some(charset.encode(text)) })
@@ -43,7 +47,11 @@ pub(crate) const FUNCTIONS: &[Function] = &[
 
 /// The first argument as bytes; a number or date gives those of its text.
 pub(crate) fn as_bytes(call: Call) -> Result<Call> {
-    if *call.type_of(0) == SqlType::Binary { Ok(call) } else { call.with(0, &SqlType::String)?.with(0, &SqlType::Binary) }
+    if *call.type_of(0) == SqlType::Binary {
+        Ok(call)
+    } else {
+        call.with(0, &SqlType::String)?.with(0, &SqlType::Binary)
+    }
 }
 
 fn hex(bytes: &[u8]) -> String {
@@ -54,7 +62,8 @@ fn hex(bytes: &[u8]) -> String {
 }
 
 fn unhex(text: &str) -> Option<Vec<u8>> {
-    let byte = |pair: &[u8]| pair.iter().try_fold(0, |byte, digit| Some(byte * 16 + char::from(*digit).to_digit(16)? as u8));
+    let byte =
+        |pair: &[u8]| pair.iter().try_fold(0, |byte, digit| Some(byte * 16 + char::from(*digit).to_digit(16)? as u8));
     text.as_bytes().rchunks(2).rev().map(byte).collect()
 }
 
@@ -68,8 +77,13 @@ fn convert(digits: &str, from: i32, to: i32) -> Option<String> {
     let value = unsigned.fold(0_u64, |value, digit| value.saturating_mul(from.into()).saturating_add(digit.into()));
     let value = if digits.trim().starts_with('-') { value.wrapping_neg() } else { value };
     let negative = to < 0 && value.cast_signed() < 0;
-    let rests = std::iter::successors(Some(if negative { value.wrapping_neg() } else { value }), |rest| Some(rest / u64::from(base)).filter(|rest| *rest > 0));
-    let reversed: String = rests.filter_map(|rest| char::from_digit((rest % u64::from(base)) as u32, base)).chain(negative.then_some('-')).collect();
+    let rests = std::iter::successors(Some(if negative { value.wrapping_neg() } else { value }), |rest| {
+        Some(rest / u64::from(base)).filter(|rest| *rest > 0)
+    });
+    let reversed: String = rests
+        .filter_map(|rest| char::from_digit((rest % u64::from(base)) as u32, base))
+        .chain(negative.then_some('-'))
+        .collect();
     Some(reversed.to_uppercase().chars().rev().collect())
 }
 
@@ -105,7 +119,9 @@ impl Charset {
 
     fn decode(self, bytes: &[u8]) -> String {
         match self {
-            Self::Narrow(last) => bytes.iter().map(|byte| char::from(*byte)).map(|c| if c <= last { c } else { '\u{fffd}' }).collect(),
+            Self::Narrow(last) => {
+                bytes.iter().map(|byte| char::from(*byte)).map(|c| if c <= last { c } else { '\u{fffd}' }).collect()
+            }
             Self::MarkedUtf16 => UTF_16BE.decode(bytes).0.into_owned(),
             Self::Other(encoding) => encoding.decode_without_bom_handling(bytes).0.into_owned(),
         }

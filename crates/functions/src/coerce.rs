@@ -42,9 +42,14 @@ pub fn common_type(left: &SqlType, right: &SqlType) -> Option<SqlType> {
         _ if left == right => left.clone(),
         (Void, other) | (other, Void) => other.clone(),
         (Array(left), Array(right)) => SqlType::array(common_type(left, right)?),
-        (Map(left_key, left), Map(right_key, right)) => SqlType::map(common_type(left_key, right_key)?, common_type(left, right)?),
+        (Map(left_key, left), Map(right_key, right)) => {
+            SqlType::map(common_type(left_key, right_key)?, common_type(left, right)?)
+        }
         (Struct(left), Struct(right)) if left.len() == right.len() => {
-            let members = left.iter().zip(right).map(|((name, left), (_, right))| Some((name.clone(), common_type(left, right)?)));
+            let members = left
+                .iter()
+                .zip(right)
+                .map(|((name, left), (_, right))| Some((name.clone(), common_type(left, right)?)));
             Struct(members.collect::<Option<_>>()?)
         }
         _ if left.is_nested() || right.is_nested() => return None,
@@ -67,7 +72,9 @@ pub fn common_type(left: &SqlType, right: &SqlType) -> Option<SqlType> {
 pub(crate) fn unify(values: Vec<Typed>, place: &str, cx: &Context) -> Result<(Vec<Typed>, SqlType)> {
     let mut common = SqlType::Void;
     for Typed { sql_type, .. } in &values {
-        let Some(wider) = common_type(&common, sql_type) else { fail!("{place} mixes {common} and {sql_type}, which have no common type") };
+        let Some(wider) = common_type(&common, sql_type) else {
+            fail!("{place} mixes {common} and {sql_type}, which have no common type")
+        };
         common = wider;
     }
     Ok((cast_all(values, &common, cx)?, common))
@@ -81,10 +88,17 @@ fn comparison_type(left: &SqlType, right: &SqlType) -> Option<SqlType> {
     use SqlType::*;
     match (left, right) {
         (text, other) | (other, text) if text.is_text() && other.is_numeric() => Some(Double),
-        (text, other @ (Date | Timestamp | Boolean)) | (other @ (Date | Timestamp | Boolean), text) if text.is_text() => Some(other.clone()),
+        (text, other @ (Date | Timestamp | Boolean)) | (other @ (Date | Timestamp | Boolean), text)
+            if text.is_text() =>
+        {
+            Some(other.clone())
+        }
         (Boolean, number) | (number, Boolean) if number.is_numeric() => Some(number.clone()),
         (Struct(left), Struct(right)) if left.len() == right.len() => {
-            let members = left.iter().zip(right).map(|((name, left), (_, right))| Some((name.clone(), comparison_type(left, right)?)));
+            let members = left
+                .iter()
+                .zip(right)
+                .map(|((name, left), (_, right))| Some((name.clone(), comparison_type(left, right)?)));
             members.collect::<Option<_>>().map(Struct)
         }
         _ => common_type(left, right),

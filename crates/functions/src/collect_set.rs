@@ -8,7 +8,9 @@ use arrow::datatypes::{DataType, FieldRef};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
+};
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexMap, IndexSet};
 
@@ -52,7 +54,12 @@ impl AggregateUDFImpl for CollectSet {
     }
 
     fn create_groups_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
-        Ok(Box::new(Sets { converter: RowConverter::new(sort_fields(&args))?, members: IndexSet::default(), groups: 0, bytes: 0 }))
+        Ok(Box::new(Sets {
+            converter: RowConverter::new(sort_fields(&args))?,
+            members: IndexSet::default(),
+            groups: 0,
+            bytes: 0,
+        }))
     }
 }
 
@@ -150,18 +157,29 @@ fn passes(filter: Option<&BooleanArray>, row: usize) -> bool {
 }
 
 impl GroupsAccumulator for Sets {
-    fn update_batch(&mut self, values: &[ArrayRef], groups: &[usize], filter: Option<&BooleanArray>, total: usize) -> Result<()> {
+    fn update_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        filter: Option<&BooleanArray>,
+        total: usize,
+    ) -> Result<()> {
         self.add(&values[0], groups.iter().copied().zip(0..).filter(|(_, row)| passes(filter, *row)), total)
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
         let lists = states[0].as_list();
-        self.add(lists.values(), groups.iter().enumerate().flat_map(|(row, group)| span(lists, row).map(|item| (*group, item))), total)
+        self.add(
+            lists.values(),
+            groups.iter().enumerate().flat_map(|(row, group)| span(lists, row).map(|item| (*group, item))),
+            total,
+        )
     }
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
         let count = if let EmitTo::First(count) = emit { count } else { self.groups };
-        let (mut done, kept): (Vec<_>, Vec<_>) = std::mem::take(&mut self.members).into_iter().partition(|(group, _)| *group < count);
+        let (mut done, kept): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.members).into_iter().partition(|(group, _)| *group < count);
         self.bytes = kept.iter().map(|(_, value)| value.len()).sum();
         self.members = kept.into_iter().map(|(group, value)| (group - count, value)).collect();
         self.groups -= count;

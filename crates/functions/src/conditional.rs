@@ -24,7 +24,12 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("coalesce nvl ifnull", "value, ...", |call| call.unified().map(|(call, common)| call.kernel(common, coalesce))),
     ("nvl2", "value, if_not_null, if_null", |mut call| {
         let (otherwise, then) = (call.args.pop(), call.args.remove(1));
-        case(None, vec![(Typed::new(call.args.remove(0).expr.is_not_null(), SqlType::Boolean), then)], otherwise, call.cx)
+        case(
+            None,
+            vec![(Typed::new(call.args.remove(0).expr.is_not_null(), SqlType::Boolean), then)],
+            otherwise,
+            call.cx,
+        )
     }),
     ("nullif", "value, other", |mut call| {
         call.args[1] = compare(Operator::Eq, call.args[0].clone(), call.args[1].clone(), call.cx)?;
@@ -52,7 +57,12 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("version", "", |_| Ok(literal_text(concat!("Lakemill ", env!("CARGO_PKG_VERSION"))))),
 ];
 
-pub fn case(operand: Option<Typed>, branches: Vec<(Typed, Typed)>, otherwise: Option<Typed>, cx: &Context) -> Result<Typed> {
+pub fn case(
+    operand: Option<Typed>,
+    branches: Vec<(Typed, Typed)>,
+    otherwise: Option<Typed>,
+    cx: &Context,
+) -> Result<Typed> {
     let (mut tests, mut results): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
     results.push(otherwise.unwrap_or_else(literal_null));
     let (results, sql_type) = unify(results, "the result", cx)?;

@@ -18,16 +18,26 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         _ => cast(scalar("to_timestamp", call.args, call.cx)?, &SqlType::Date, call.cx),
     }),
     ("make_date", "year, month, day", |call| {
-        rows!(call, |year: Int, month: Int, day: Int| -> Date { Some(NaiveDate::from_ymd_opt(year, month.try_into().ok()?, day.try_into().ok()?)?.to_epoch_days()) })
+        rows!(call, |year: Int, month: Int, day: Int| -> Date {
+            Some(NaiveDate::from_ymd_opt(year, month.try_into().ok()?, day.try_into().ok()?)?.to_epoch_days())
+        })
     }),
-    ("date_add dateadd", "date, days", |call| rows!(call, |date: Date, days: Int| -> Date { in_range(date.checked_add(days)?) })),
-    ("date_sub", "date, days", |call| rows!(call, |date: Date, days: Int| -> Date { in_range(date.checked_sub(days)?) })),
-    ("datediff date_diff", "end, start", |call| rows!(call, |end: Date, start: Date| -> Int { end.checked_sub(start) })),
+    ("date_add dateadd", "date, days", |call| {
+        rows!(call, |date: Date, days: Int| -> Date { in_range(date.checked_add(days)?) })
+    }),
+    ("date_sub", "date, days", |call| {
+        rows!(call, |date: Date, days: Int| -> Date { in_range(date.checked_sub(days)?) })
+    }),
+    ("datediff date_diff", "end, start", |call| {
+        rows!(call, |end: Date, start: Date| -> Int { end.checked_sub(start) })
+    }),
     ("add_months", "date, months[, pattern]", |mut call| {
         let (pattern, cx) = (call.args.drain(2..).next(), call.cx);
         if let Some(pattern) = pattern {
             let zone = cx.zone;
-            let moved = rows!(call, |time: Instant, months: Int| -> Instant { crate::interval::on_day(zone, time, |day| add_months(day, months, true)) })?;
+            let moved = rows!(call, |time: Instant, months: Int| -> Instant {
+                crate::interval::on_day(zone, time, |day| add_months(day, months, true))
+            })?;
             return scalar("date_format", vec![moved, pattern], cx);
         }
         rows!(call, |date: Date, months: Int| -> Date { add_months(date, months, true) })
@@ -40,7 +50,9 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     ("next_day", "date, weekday", |call| {
         rows!(call, |date: Date, name: Text| -> Date {
-            let wanted = DAYS.iter().position(|day| [&day[..2], &day[..3], day].iter().any(|form| form.eq_ignore_ascii_case(name)))?;
+            let wanted = DAYS
+                .iter()
+                .position(|day| [&day[..2], &day[..3], day].iter().any(|form| form.eq_ignore_ascii_case(name)))?;
             Some(date + (wanted as i32 - weekday(date) - 1).rem_euclid(7) + 1)
         })
     }),
@@ -56,10 +68,16 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("dayofyear", "date", |call| part(call, day_of_year)),
     ("dayofweek", "date", |call| part(call, |date| (weekday(date) + 1) % 7 + 1)),
     ("weekday", "date", |call| part(call, weekday)),
-    ("weekofyear", "date", |call| rows!(call, |date: Date| -> Int { Some(NaiveDate::from_epoch_days(date)?.iso_week().week() as i32) })),
+    ("weekofyear", "date", |call| {
+        rows!(call, |date: Date| -> Int { Some(NaiveDate::from_epoch_days(date)?.iso_week().week() as i32) })
+    }),
     ("dayname", "date", |call| rows!(call, |date: Date| -> Text { Some(&DAYS[weekday(date) as usize][..3]) })),
-    ("monthname", "date", |call| rows!(call, |date: Date| -> Text { Some(&MONTHS[civil_from_days(date).1 as usize - 1][..3]) })),
-    ("date_part", "unit, time", |mut call| extract(&call.constant_text(0)?.to_lowercase(), call.args.remove(1), call.cx)),
+    ("monthname", "date", |call| {
+        rows!(call, |date: Date| -> Text { Some(&MONTHS[civil_from_days(date).1 as usize - 1][..3]) })
+    }),
+    ("date_part", "unit, time", |mut call| {
+        extract(&call.constant_text(0)?.to_lowercase(), call.args.remove(1), call.cx)
+    }),
 ];
 
 /// Further out, days no longer fit a timestamp.
@@ -86,7 +104,11 @@ pub(crate) fn add_months(date: i32, months: i32, keeps_end: bool) -> Option<i32>
     let total = (year * 12 + month as i32 - 1).checked_add(months).filter(|total| total.unsigned_abs() < 2_400_000)?;
     let (new_year, new_month) = (total.div_euclid(12), total.rem_euclid(12) as u32 + 1);
     let last = days_in_month(new_year, new_month);
-    Some(days_from_civil(new_year, new_month, if keeps_end && day == days_in_month(year, month) { last } else { day.min(last) }))
+    Some(days_from_civil(
+        new_year,
+        new_month,
+        if keeps_end && day == days_in_month(year, month) { last } else { day.min(last) },
+    ))
 }
 
 pub(crate) fn start_of(date: i32, unit: &str) -> Option<i32> {
@@ -110,7 +132,9 @@ pub fn extract(unit: &str, value: Typed, cx: &Context) -> Result<Typed> {
         "week" => "weekofyear",
         "dow" => "dayofweek",
         "doy" => "dayofyear",
-        _ => fail!("cannot extract `{unit}`; the units are year, quarter, month, week, day, dayofweek, hour, minute and second"),
+        _ => fail!(
+            "cannot extract `{unit}`; the units are year, quarter, month, week, day, dayofweek, hour, minute and second"
+        ),
     };
     scalar(function, vec![value], cx)
 }

@@ -48,8 +48,14 @@ impl DatePattern {
                 '\'' if rest.next_if_eq(&'\'').is_some() => items.push(Item::Plain(c)),
                 '\'' => quoted = !quoted,
                 _ if quoted || !c.is_ascii_alphabetic() => items.push(Item::Plain(c)),
-                _ if "GyYMLwWDdFEuaHkKhmsSzZX".contains(c) => items.push(Item::Field(c, 1 + rest.peeking_take_while(|next| *next == c).count())),
-                _ => return Err(format!("the date pattern '{pattern}' has an unknown letter, {c}; put plain text in single quotes")),
+                _ if "GyYMLwWDdFEuaHkKhmsSzZX".contains(c) => {
+                    items.push(Item::Field(c, 1 + rest.peeking_take_while(|next| *next == c).count()))
+                }
+                _ => {
+                    return Err(format!(
+                        "the date pattern '{pattern}' has an unknown letter, {c}; put plain text in single quotes"
+                    ));
+                }
             }
         }
         if quoted { Err(format!("the date pattern '{pattern}' has an unclosed quote")) } else { Ok(Self(items)) }
@@ -180,8 +186,10 @@ impl Parsed {
 
     fn read_word<'t>(&mut self, letter: char, text: &'t str) -> Option<&'t str> {
         let among = |names: &[&str]| {
-            let forms = names.iter().enumerate().flat_map(|(at, name)| [(at, *name), (at, name.get(..3).unwrap_or(name))]);
-            let mut found = forms.filter(|(_, form)| text.get(..form.len()).is_some_and(|start| start.eq_ignore_ascii_case(form)));
+            let forms =
+                names.iter().enumerate().flat_map(|(at, name)| [(at, *name), (at, name.get(..3).unwrap_or(name))]);
+            let mut found =
+                forms.filter(|(_, form)| text.get(..form.len()).is_some_and(|start| start.eq_ignore_ascii_case(form)));
             found.next().map(|(at, form)| (at as i32, &text[form.len()..]))
         };
         let (number, rest) = match letter {
@@ -190,7 +198,9 @@ impl Parsed {
             'a' => among(&["AM", "PM"])?,
             'G' => among(&["AD"])?,
             _ => {
-                let (name, rest) = text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && !"+-:/_".contains(c)).unwrap_or(text.len()));
+                let (name, rest) = text.split_at(
+                    text.find(|c: char| !c.is_ascii_alphanumeric() && !"+-:/_".contains(c)).unwrap_or(text.len()),
+                );
                 self.zone = Some(Zone::parse(name)?);
                 return Some(rest);
             }
@@ -215,7 +225,8 @@ impl Parsed {
             None => calendar,
         };
         let hour = self.hour + if self.twelve_hours && self.afternoon { 12 } else { 0 };
-        let seconds = (hour < 24 && self.minute < 60 && self.second < 60).then(|| (hour * 60 + self.minute) * 60 + self.second)?;
+        let seconds = (hour < 24 && self.minute < 60 && self.second < 60)
+            .then(|| (hour * 60 + self.minute) * 60 + self.second)?;
         let time = i64::from(seconds) * MICROS_PER_SECOND + i64::from(self.millisecond) * 1000;
         Some(self.zone.unwrap_or(session).to_instant(i64::from(date).checked_mul(MICROS_PER_DAY)?.checked_add(time)?))
     }

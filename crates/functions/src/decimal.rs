@@ -53,7 +53,12 @@ pub(crate) fn arithmetic(operation: Arithmetic, left: Typed, right: Typed, cx: &
 }
 
 /// Each operand is a decimal, with its scale.
-pub(crate) fn compute(operation: Arithmetic, (left, s1): (Typed, u8), (right, s2): (Typed, u8), (precision, scale): (u8, u8)) -> Typed {
+pub(crate) fn compute(
+    operation: Arithmetic,
+    (left, s1): (Typed, u8),
+    (right, s2): (Typed, u8),
+    (precision, scale): (u8, u8),
+) -> Typed {
     let run = each_row!(|a: Digits, b: Digits| -> Digits {
         let narrow = apply::<i128>(operation, (a, s1), (b, s2), scale);
         let digits = narrow.or_else(|| apply::<i256>(operation, (a, s1), (b, s2), scale)?.to_i128())?;
@@ -139,7 +144,10 @@ fn apply<N: Wide>(operation: Arithmetic, (a, s1): (i128, u8), (b, s2): (i128, u8
         Arithmetic::Remainder => (aligned().and_then(|(a, b)| a.minus(a.over(b)?.times(b)?))?, common),
         Arithmetic::Quotient => (aligned().and_then(|(a, b)| a.over(b))?, 0),
         Arithmetic::Divide => {
-            return divide_half_up(shifted(a, (scale + s2).saturating_sub(s1))?, shifted(b, s1.saturating_sub(scale + s2))?);
+            return divide_half_up(
+                shifted(a, (scale + s2).saturating_sub(s1))?,
+                shifted(b, s1.saturating_sub(scale + s2))?,
+            );
         }
     };
     if exact_scale == scale { Some(exact) } else { divide_half_up(exact, N::power_of_ten(exact_scale - scale)?) }

@@ -23,7 +23,9 @@ pub enum Generated {
 pub(crate) const FUNCTIONS: &[Function<Generated>] = &[
     ("explode explode_outer", "array_or_map", |call| explode(call).map(Generated::Rows)),
     ("posexplode posexplode_outer", "array_or_map", posexplode),
-    ("explode_json_array", "json", |call| Ok(Generated::Rows(vec![("item".to_owned(), crate::json::array_items(call)?)]))),
+    ("explode_json_array", "json", |call| {
+        Ok(Generated::Rows(vec![("item".to_owned(), crate::json::array_items(call)?)]))
+    }),
     ("inline inline_outer", "array_of_structs", |call| {
         let SqlType::Struct(members) = item_type(&call)? else { return call.mismatch(0, "an array of structs") };
         let column = |(name, _): (String, SqlType)| field(call.args[0].clone(), &name).map(|values| (name, values));
@@ -31,7 +33,13 @@ pub(crate) const FUNCTIONS: &[Function<Generated>] = &[
     }),
     ("stack", "rows, value, ...", stack),
     ("json_tuple", "json, key, ...", |call| {
-        tuple(&call, |json, key| scalar("get_json_object", vec![json, scalar("concat", vec!["$['".into(), key, "']".into()], call.cx)?], call.cx))
+        tuple(&call, |json, key| {
+            scalar(
+                "get_json_object",
+                vec![json, scalar("concat", vec!["$['".into(), key, "']".into()], call.cx)?],
+                call.cx,
+            )
+        })
     }),
     ("parse_url_tuple", "url, part, ...", |call| {
         tuple(&call, |address, part| {
@@ -54,11 +62,12 @@ fn explode(call: Call) -> Result<Vec<(String, Typed)>> {
 fn posexplode(call: Call) -> Result<Generated> {
     let cx = call.cx;
     let mut columns = explode(call)?;
-    let positions = Call::new("positions", vec![columns[0].1.clone()], cx).kernel(SqlType::array(SqlType::Int), |args| {
-        let lists = args.arrays[0].as_list::<i32>();
-        let positions = Int32Array::from_iter_values(lists.offsets().lengths().flat_map(|length| 0..length as i32));
-        lists_of(Arc::new(positions), OffsetBuffer::from_lengths(lists.offsets().lengths()), lists.nulls().cloned())
-    });
+    let positions =
+        Call::new("positions", vec![columns[0].1.clone()], cx).kernel(SqlType::array(SqlType::Int), |args| {
+            let lists = args.arrays[0].as_list::<i32>();
+            let positions = Int32Array::from_iter_values(lists.offsets().lengths().flat_map(|length| 0..length as i32));
+            lists_of(Arc::new(positions), OffsetBuffer::from_lengths(lists.offsets().lengths()), lists.nulls().cloned())
+        });
     columns.insert(0, ("pos".to_owned(), positions));
     if columns.len() == 2 {
         columns[1].0 = "val".to_owned();
@@ -67,7 +76,8 @@ fn posexplode(call: Call) -> Result<Generated> {
 }
 
 fn stack(call: Call) -> Result<Generated> {
-    let (rows, values) = (call.constant::<std::num::NonZeroU16>(0, "a positive integer")?.get().into(), &call.args[1..]);
+    let (rows, values) =
+        (call.constant::<std::num::NonZeroU16>(0, "a positive integer")?.get().into(), &call.args[1..]);
     if values.is_empty() {
         fail!("stack() needs values");
     }

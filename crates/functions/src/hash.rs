@@ -11,7 +11,8 @@ use crate::lists::span;
 
 pub(crate) const FUNCTIONS: &[Function] = &[("hash", "value, ...", |call| {
     Ok(call.kernel(SqlType::Int, |args| {
-        let of_row = |row| combine(args.arrays.iter().enumerate().map(|(index, array)| hash(array, args.place(index, row))));
+        let of_row =
+            |row| combine(args.arrays.iter().enumerate().map(|(index, array)| hash(array, args.place(index, row))));
         Ok(Arc::new(Int32Array::from_iter_values((0..args.rows).map(of_row))))
     }))
 })];
@@ -34,7 +35,9 @@ fn of_decimal(mut digits: i128, mut scale: i8) -> i32 {
 }
 
 fn hash(array: &ArrayRef, row: usize) -> i32 {
-    let signed = |bytes: &[u8], start: &[i32]| combine(start.iter().copied().chain(bytes.iter().map(|byte| byte.cast_signed().into())));
+    let signed = |bytes: &[u8], start: &[i32]| {
+        combine(start.iter().copied().chain(bytes.iter().map(|byte| byte.cast_signed().into())))
+    };
     match array.data_type() {
         _ if array.is_null(row) => 0,
         DataType::Boolean => array.as_boolean().value(row).into(),
@@ -55,10 +58,14 @@ fn hash(array: &ArrayRef, row: usize) -> i32 {
         DataType::Utf8View => signed(array.as_string_view().value(row).as_bytes(), &[]),
         DataType::BinaryView => signed(array.as_binary_view().value(row), &[1]),
         DataType::Struct(_) => combine(array.as_struct().columns().iter().map(|member| hash(member, row))),
-        DataType::List(_) => combine(span(array.as_list(), row).map(|item| hash(array.as_list::<i32>().values(), item))),
+        DataType::List(_) => {
+            combine(span(array.as_list(), row).map(|item| hash(array.as_list::<i32>().values(), item)))
+        }
         DataType::Map(..) => {
             let entries = array.as_map().value(row);
-            (0..entries.len()).map(|at| hash(entries.column(0), at) ^ hash(entries.column(1), at)).fold(0, i32::wrapping_add)
+            (0..entries.len())
+                .map(|at| hash(entries.column(0), at) ^ hash(entries.column(1), at))
+                .fold(0, i32::wrapping_add)
         }
         _ => 0,
     }

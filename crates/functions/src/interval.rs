@@ -29,7 +29,9 @@ pub fn interval(amount: Typed, unit: &str, cx: &Context) -> Result<Typed> {
         ("year", _) => rows!(call, |years: Int| -> Months { years.checked_mul(12) })?,
         ("month", _) => rows!(call, |months: Int| -> Months { Some(months) })?,
         (_, Some(&(_, length, _))) => {
-            let run = each_row!(|millionths: Digits| -> Micros { (millionths * i128::from(length) / 1_000_000).try_into().ok() });
+            let run = each_row!(|millionths: Digits| -> Micros {
+                (millionths * i128::from(length) / 1_000_000).try_into().ok()
+            });
             call.with(0, &SqlType::Decimal(25, 6))?.kernel(SqlType::DayTimeInterval, run)
         }
         _ => fail!("INTERVAL in `{unit}` is not supported"),
@@ -76,21 +78,33 @@ pub(crate) fn arithmetic(operation: Arithmetic, left: Typed, right: Typed, cx: &
         (Add, YearMonth, YearMonth) => rows!(call(left, right), |a: Months, b: Months| -> Months { a.checked_add(b) }),
         (Add, DayTime, DayTime) => rows!(call(left, right), |a: Micros, b: Micros| -> Micros { a.checked_add(b) }),
         (Add, YearMonth | DayTime, time) if is_time(time) => arithmetic(Add, right, left, cx),
-        (Add, Date, YearMonth) => rows!(call(left, right), |date: Date, months: Months| -> Date { add_months(date, months, false) }),
+        (Add, Date, YearMonth) => {
+            rows!(call(left, right), |date: Date, months: Months| -> Date { add_months(date, months, false) })
+        }
         (Add, time, YearMonth) if is_time(time) => {
-            rows!(call(left, right), |time: Instant, months: Months| -> Instant { on_day(zone, time, |day| add_months(day, months, false)) })
+            rows!(call(left, right), |time: Instant, months: Months| -> Instant {
+                on_day(zone, time, |day| add_months(day, months, false))
+            })
         }
         (Add, time, DayTime) if is_time(time) => {
-            rows!(call(left, right), |time: Instant, micros: Micros| -> Instant { Some(zone.to_instant(zone.to_wall(time).checked_add(micros)?)) })
+            rows!(call(left, right), |time: Instant, micros: Micros| -> Instant {
+                Some(zone.to_instant(zone.to_wall(time).checked_add(micros)?))
+            })
         }
         (Add, Date, days) if days.is_integer() => scalar("date_add", vec![left, right], cx),
         (Add, days, Date) if days.is_integer() => scalar("date_add", vec![right, left], cx),
         (Subtract, Date, days) if days.is_integer() => scalar("date_sub", vec![left, right], cx),
         (Subtract, end, start) if is_time(end) && is_time(start) => {
-            rows!(call(left, right), |end: Instant, start: Instant| -> Micros { zone.to_wall(end).checked_sub(zone.to_wall(start)) })
+            rows!(call(left, right), |end: Instant, start: Instant| -> Micros {
+                zone.to_wall(end).checked_sub(zone.to_wall(start))
+            })
         }
-        (Multiply, YearMonth, count) if count.is_integer() => rows!(call(left, right), |a: Months, n: Int| -> Months { a.checked_mul(n) }),
-        (Multiply, DayTime, count) if count.is_integer() => rows!(call(left, right), |a: Micros, n: Long| -> Micros { a.checked_mul(n) }),
+        (Multiply, YearMonth, count) if count.is_integer() => {
+            rows!(call(left, right), |a: Months, n: Int| -> Months { a.checked_mul(n) })
+        }
+        (Multiply, DayTime, count) if count.is_integer() => {
+            rows!(call(left, right), |a: Micros, n: Long| -> Micros { a.checked_mul(n) })
+        }
         (Multiply, count, YearMonth | DayTime) if count.is_integer() => arithmetic(Multiply, right, left, cx),
         (_, left, right) => fail!("the operator {} does not take {left} and {right}", operation.symbol()),
     }

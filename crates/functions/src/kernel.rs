@@ -56,7 +56,8 @@ impl Args {
 
     /// The rows in which any argument is NULL.
     pub fn nulls(&self) -> Option<NullBuffer> {
-        let with_nulls = self.arrays.iter().filter_map(|array| array.logical_nulls()).filter(|nulls| nulls.null_count() > 0);
+        let with_nulls =
+            self.arrays.iter().filter_map(|array| array.logical_nulls()).filter(|nulls| nulls.null_count() > 0);
         with_nulls.fold(None, |all, own| match own.len() == self.rows {
             true => NullBuffer::union(all.as_ref(), Some(&own)),
             false => Some(NullBuffer::new_null(self.rows)),
@@ -75,8 +76,13 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(name: impl Into<String>, result: SqlType, run: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static) -> Self {
-        let signature = Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Immutable);
+    pub fn new(
+        name: impl Into<String>,
+        result: SqlType,
+        run: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
+        let signature =
+            Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Immutable);
         Self { name: name.into(), result, signature, run: Box::new(run) }
     }
 
@@ -88,18 +94,27 @@ impl Kernel {
     /// A call on constants is worked out at once, unless it fails: its branch may never be taken.
     pub fn call(self, args: impl IntoIterator<Item = Typed>) -> Typed {
         let (args, sql_type): (Vec<_>, _) = (args.into_iter().map(|arg| arg.expr).collect(), self.result.clone());
-        let constants = args.iter().map(|arg| arg.as_literal().cloned().map(ColumnarValue::Scalar)).collect::<Option<Vec<_>>>();
-        match constants.filter(|_| self.signature.volatility != Volatility::Volatile).map(|constants| self.evaluate(constants, 1)) {
+        let constants =
+            args.iter().map(|arg| arg.as_literal().cloned().map(ColumnarValue::Scalar)).collect::<Option<Vec<_>>>();
+        match constants
+            .filter(|_| self.signature.volatility != Volatility::Volatile)
+            .map(|constants| self.evaluate(constants, 1))
+        {
             Some(Ok(ColumnarValue::Scalar(value))) => Typed::new(lit(value), sql_type),
             _ => Typed::new(ScalarUDF::from(self).call(args), sql_type),
         }
     }
 
     fn evaluate(&self, args: Vec<ColumnarValue>, rows: usize) -> Result<ColumnarValue> {
-        let varies = self.signature.volatility == Volatility::Volatile || args.iter().any(|arg| matches!(arg, ColumnarValue::Array(_)));
+        let varies = self.signature.volatility == Volatility::Volatile
+            || args.iter().any(|arg| matches!(arg, ColumnarValue::Array(_)));
         let arrays = args.into_iter().map(|arg| arg.into_array(1)).collect::<Result<_>>()?;
         let result = (self.run)(&Args { arrays, rows: if varies { rows } else { 1 }, result: self.result.arrow() })?;
-        Ok(if varies { ColumnarValue::Array(result) } else { ColumnarValue::Scalar(ScalarValue::try_from_array(&result, 0)?) })
+        Ok(if varies {
+            ColumnarValue::Array(result)
+        } else {
+            ColumnarValue::Scalar(ScalarValue::try_from_array(&result, 0)?)
+        })
     }
 }
 

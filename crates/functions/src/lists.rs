@@ -18,12 +18,18 @@ pub(crate) fn span(lists: &ListArray, row: usize) -> Range<usize> {
 }
 
 pub(crate) fn lists_of(items: ArrayRef, offsets: OffsetBuffer<i32>, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-    Ok(Arc::new(ListArray::try_new(Arc::new(Field::new_list_field(items.data_type().clone(), true)), offsets, items, nulls)?))
+    Ok(Arc::new(ListArray::try_new(
+        Arc::new(Field::new_list_field(items.data_type().clone(), true)),
+        offsets,
+        items,
+        nulls,
+    )?))
 }
 
 /// Values as bytes that compare as the values do, NULL first.
 pub(crate) fn comparable_rows(values: &ArrayRef) -> Result<Rows> {
-    Ok(RowConverter::new(vec![SortField::new(values.data_type().clone())])?.convert_columns(std::slice::from_ref(values))?)
+    Ok(RowConverter::new(vec![SortField::new(values.data_type().clone())])?
+        .convert_columns(std::slice::from_ref(values))?)
 }
 
 /// The lengths of the lists built so far.
@@ -56,7 +62,11 @@ impl Shape {
 }
 
 /// Lists of the `items` that `pick` chooses for each row; NULL where it says `false`.
-pub(crate) fn gather(rows: usize, items: &ArrayRef, mut pick: impl FnMut(usize, &mut Vec<usize>) -> bool) -> Result<ArrayRef> {
+pub(crate) fn gather(
+    rows: usize,
+    items: &ArrayRef,
+    mut pick: impl FnMut(usize, &mut Vec<usize>) -> bool,
+) -> Result<ArrayRef> {
     let (mut shape, mut all, mut own) = (Shape::new(rows), Vec::new(), Vec::new());
     for row in 0..rows {
         own.clear();
@@ -67,12 +77,15 @@ pub(crate) fn gather(rows: usize, items: &ArrayRef, mut pick: impl FnMut(usize, 
     shape.with_items(take(items, &UInt32Array::from(all), None)?)
 }
 
-    /// Lists of the strings that `add` appends; NULL where it says `false` or an argument is NULL.
-    pub(crate) fn text_lists(args: &Args, mut add: impl FnMut(usize, &mut StringViewBuilder) -> Result<bool>) -> Result<ArrayRef> {
-        let (mut shape, mut items) = (Shape::new(args.rows), StringViewBuilder::new());
-        for row in args.complete_rows() {
-            let is_valid = row.map_or(Ok(false), |row| add(row, &mut items))?;
-            shape.end(items.len(), is_valid)?;
-        }
-        shape.with_items(Arc::new(items.finish()))
+/// Lists of the strings that `add` appends; NULL where it says `false` or an argument is NULL.
+pub(crate) fn text_lists(
+    args: &Args,
+    mut add: impl FnMut(usize, &mut StringViewBuilder) -> Result<bool>,
+) -> Result<ArrayRef> {
+    let (mut shape, mut items) = (Shape::new(args.rows), StringViewBuilder::new());
+    for row in args.complete_rows() {
+        let is_valid = row.map_or(Ok(false), |row| add(row, &mut items))?;
+        shape.end(items.len(), is_valid)?;
     }
+    shape.with_items(Arc::new(items.finish()))
+}

@@ -76,7 +76,10 @@ fn decimal(digits: &str) -> Option<Typed> {
     let precision = u8::try_from(whole.trim_start_matches(['-', '0']).len() + fraction.len()).ok()?.max(1);
     let scale = fraction.len() as u8;
     let value = (precision <= MAX_PRECISION).then(|| parse::decimal(digits, precision, scale))??;
-    Some(Typed::new(lit(ScalarValue::Decimal128(Some(value), precision, scale.cast_signed())), SqlType::Decimal(precision, scale)))
+    Some(Typed::new(
+        lit(ScalarValue::Decimal128(Some(value), precision, scale.cast_signed())),
+        SqlType::Decimal(precision, scale),
+    ))
 }
 
 /// `None` if the value depends on rows or on chance.
@@ -96,6 +99,7 @@ pub fn constant(value: &Typed) -> Result<Option<ScalarValue>> {
     let simplified = simplifier.simplify(simplifier.coerce(value.expr.clone(), &schema)?)?;
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));
     let one_row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
-    let result = create_physical_expr(&simplified, &schema, &ExecutionProps::new(), &Default::default())?.evaluate(&one_row)?;
+    let result =
+        create_physical_expr(&simplified, &schema, &ExecutionProps::new(), &Default::default())?.evaluate(&one_row)?;
     ScalarValue::try_from_array(&result.into_array(1)?, 0).map(Some)
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, MapArray, StringViewBuilder, StructArray, UInt32Array, make_comparator};
+use arrow::array::{
+    Array, ArrayBuilder, ArrayRef, AsArray, MapArray, StringViewBuilder, StructArray, UInt32Array, make_comparator,
+};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, take};
 use arrow::datatypes::DataType;
@@ -39,20 +41,29 @@ fn entry_types(call: &Call) -> Result<[SqlType; 2]> {
 }
 
 /// Entries with a NULL key are left out.
-fn maps_of(args: &Args, keys: &ArrayRef, values: &ArrayRef, (offsets, nulls): (OffsetBuffer<i32>, Option<NullBuffer>)) -> Result<ArrayRef> {
+fn maps_of(
+    args: &Args,
+    keys: &ArrayRef,
+    values: &ArrayRef,
+    (offsets, nulls): (OffsetBuffer<i32>, Option<NullBuffer>),
+) -> Result<ArrayRef> {
     let DataType::Map(entry, _) = &args.result else { fail!("a map was expected") };
     let DataType::Struct(fields) = entry.data_type() else { fail!("a map's entries were expected") };
     let (encoded, key_nulls) = (comparable_rows(keys)?, keys.logical_nulls());
-    let (mut shape, mut picks, mut own) = (Shape::new(args.rows), Vec::new(), IndexMap::with_hasher(foldhash::fast::RandomState::default()));
+    let (mut shape, mut picks, mut own) =
+        (Shape::new(args.rows), Vec::new(), IndexMap::with_hasher(foldhash::fast::RandomState::default()));
     for (row, bounds) in offsets.windows(2).enumerate() {
-        for at in (bounds[0] as usize..bounds[1] as usize).filter(|at| key_nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*at))) {
+        for at in (bounds[0] as usize..bounds[1] as usize)
+            .filter(|at| key_nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*at)))
+        {
             own.insert(encoded.row(at), at as u32);
         }
         picks.extend(own.drain(..).map(|(_, at)| at));
         shape.end(picks.len(), nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))?;
     }
     let (picks, (offsets, nulls)) = (UInt32Array::from(picks), shape.finish());
-    let entries = StructArray::try_new(fields.clone(), vec![take(keys, &picks, None)?, take(values, &picks, None)?], None)?;
+    let entries =
+        StructArray::try_new(fields.clone(), vec![take(keys, &picks, None)?, take(values, &picks, None)?], None)?;
     Ok(Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, false)?))
 }
 
@@ -65,9 +76,14 @@ fn map(mut call: Call) -> Result<Typed> {
     }
     let side = |first: usize, place| {
         let (values, common) = unify(call.args.iter().skip(first).step_by(2).cloned().collect(), place, call.cx)?;
-        if common == SqlType::Void { unify([values, vec!["".into()]].concat(), place, call.cx) } else { Ok((values, common)) }
+        if common == SqlType::Void {
+            unify([values, vec!["".into()]].concat(), place, call.cx)
+        } else {
+            Ok((values, common))
+        }
     };
-    let ((keys, key), (values, value), width) = (side(0, "the keys of map()")?, side(1, "the values of map()")?, call.args.len() / 2);
+    let ((keys, key), (values, value), width) =
+        (side(0, "the keys of map()")?, side(1, "the values of map()")?, call.args.len() / 2);
     call.args = keys.into_iter().take(width).chain(values.into_iter().take(width)).collect();
     Ok(call.kernel(SqlType::map(key, value), move |args| {
         let shape = (OffsetBuffer::from_repeated_length(width, args.rows), None);
@@ -113,33 +129,41 @@ fn from_arrays(call: Call) -> Result<Typed> {
             }
             shape.end(picks.0.len(), row.is_some())?;
         }
-        let (keys, values) = (take(keys.values(), &UInt32Array::from(picks.0), None)?, take(values.values(), &UInt32Array::from(picks.1), None)?);
+        let (keys, values) = (
+            take(keys.values(), &UInt32Array::from(picks.0), None)?,
+            take(values.values(), &UInt32Array::from(picks.1), None)?,
+        );
         maps_of(args, &keys, &values, shape.finish())
     }))
 }
 
 fn from_text(call: Call) -> Result<Typed> {
     let compiled = Compiled::new(Separator::new);
-    Ok(call.or(1, ",").or(2, ":").all(&SqlType::String)?.kernel(SqlType::map(SqlType::String, SqlType::String), move |args| {
-        let (texts, mut between_pairs, mut after_key) = (args.read::<Text>(0), compiled.argument(args, 1), compiled.argument(args, 2));
-        let (mut shape, mut keys, mut values) = (Shape::new(args.rows), StringViewBuilder::new(), StringViewBuilder::new());
-        let (mut pairs, mut parts) = (Vec::new(), Vec::new());
-        for row in args.complete_rows() {
-            if let Some(row) = row {
-                between_pairs.at(row)?.split(texts.at(row), usize::MAX, |pair| pairs.push(pair))?;
-                // Java's `split` drops empty strings at the end.
-                while pairs.len() > 1 && pairs.last() == Some(&"") {
-                    pairs.pop();
+    Ok(call.or(1, ",").or(2, ":").all(&SqlType::String)?.kernel(
+        SqlType::map(SqlType::String, SqlType::String),
+        move |args| {
+            let (texts, mut between_pairs, mut after_key) =
+                (args.read::<Text>(0), compiled.argument(args, 1), compiled.argument(args, 2));
+            let (mut shape, mut keys, mut values) =
+                (Shape::new(args.rows), StringViewBuilder::new(), StringViewBuilder::new());
+            let (mut pairs, mut parts) = (Vec::new(), Vec::new());
+            for row in args.complete_rows() {
+                if let Some(row) = row {
+                    between_pairs.at(row)?.split(texts.at(row), usize::MAX, |pair| pairs.push(pair))?;
+                    // Java's `split` drops empty strings at the end.
+                    while pairs.len() > 1 && pairs.last() == Some(&"") {
+                        pairs.pop();
+                    }
+                    for pair in pairs.drain(..) {
+                        parts.clear();
+                        after_key.at(row)?.split(pair, 2, |part| parts.push(part))?;
+                        keys.append_option(parts.first());
+                        values.append_option(parts.get(1));
+                    }
                 }
-                for pair in pairs.drain(..) {
-                    parts.clear();
-                    after_key.at(row)?.split(pair, 2, |part| parts.push(part))?;
-                    keys.append_option(parts.first());
-                    values.append_option(parts.get(1));
-                }
+                shape.end(keys.len(), row.is_some())?;
             }
-            shape.end(keys.len(), row.is_some())?;
-        }
-        maps_of(args, &ArrayBuilder::finish(&mut keys), &ArrayBuilder::finish(&mut values), shape.finish())
-    }))
+            maps_of(args, &ArrayBuilder::finish(&mut keys), &ArrayBuilder::finish(&mut values), shape.finish())
+        },
+    ))
 }

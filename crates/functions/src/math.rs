@@ -40,7 +40,9 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("log1p", "x", |call| rows!(call, |x: Double| -> Double { (x > -1.0).then(|| x.ln_1p()) })),
     ("log", "x_or_base[, x]", |call| match call.args.len() {
         1 => logarithm(call, f64::ln),
-        _ => rows!(call, |base: Double, x: Double| -> Double { (base > 0.0 && base != 1.0 && x > 0.0).then(|| x.ln() / base.ln()) }),
+        _ => rows!(call, |base: Double, x: Double| -> Double {
+            (base > 0.0 && base != 1.0 && x > 0.0).then(|| x.ln() / base.ln())
+        }),
     }),
     ("sin", "x", |call| real(call, f64::sin)),
     ("cos", "x", |call| real(call, f64::cos)),
@@ -57,18 +59,27 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("radians", "x", |call| real(call, f64::to_radians)),
     ("pi", "", |_| Ok(consts::PI.into())),
     ("e", "", |_| Ok(consts::E.into())),
-    ("isnan", "x", |call| Ok(Typed::new(rows!(call, |x: Double| -> Bool { Some(x.is_nan()) })?.expr.is_true(), SqlType::Boolean))),
-    ("factorial", "n", |call| rows!(call, |n: Int| -> Long { (0..=20).contains(&n).then(|| (1..=i64::from(n)).product()) })),
+    ("isnan", "x", |call| {
+        Ok(Typed::new(rows!(call, |x: Double| -> Bool { Some(x.is_nan()) })?.expr.is_true(), SqlType::Boolean))
+    }),
+    ("factorial", "n", |call| {
+        rows!(call, |n: Int| -> Long { (0..=20).contains(&n).then(|| (1..=i64::from(n)).product()) })
+    }),
     ("width_bucket", "x, low, high, count", |call| {
         rows!(call, |x: Double, low: Double, high: Double, count: Long| -> Long {
             let share = (x - low) / (high - low);
-            (count > 0 && share.is_finite()).then(|| ((share * count as f64).floor() as i64).clamp(-1, count).saturating_add(1))
+            (count > 0 && share.is_finite())
+                .then(|| ((share * count as f64).floor() as i64).clamp(-1, count).saturating_add(1))
         })
     }),
     ("shiftleft", "n, bits", |call| shift(call, i32::wrapping_shl, i64::wrapping_shl)),
     ("shiftright", "n, bits", |call| shift(call, i32::wrapping_shr, i64::wrapping_shr)),
     ("shiftrightunsigned", "n, bits", |call| {
-        shift(call, |n, by| n.cast_unsigned().wrapping_shr(by).cast_signed(), |n, by| n.cast_unsigned().wrapping_shr(by).cast_signed())
+        shift(
+            call,
+            |n, by| n.cast_unsigned().wrapping_shr(by).cast_signed(),
+            |n, by| n.cast_unsigned().wrapping_shr(by).cast_signed(),
+        )
     }),
     ("bit_count", "n", |call| rows!(call, |n: Long| -> Int { Some(n.count_ones().cast_signed()) })),
     ("rand random", "[seed]", rand),
@@ -114,7 +125,8 @@ fn shift(call: Call, int: fn(i32, u32) -> i32, long: fn(i64, u32) -> i64) -> Res
 }
 
 fn rand(call: Call) -> Result<Typed> {
-    let seed = if call.args.is_empty() { rand::random() } else { call.constant::<i64>(0, "an integer")?.cast_unsigned() };
+    let seed =
+        if call.args.is_empty() { rand::random() } else { call.constant::<i64>(0, "an integer")?.cast_unsigned() };
     let numbers = Mutex::new(SmallRng::seed_from_u64(seed));
     let run = move |args: &Args| -> Result<arrow::array::ArrayRef> {
         let mut numbers = numbers.lock();
@@ -166,7 +178,11 @@ impl Rounding {
         if !scaled.is_finite() || scaled.abs() >= 1e17 {
             return x;
         }
-        if matches!(self, Self::HalfUp | Self::HalfEven) && (0..=15).contains(&wanted) && scaled.abs() < 1e13 && (scaled - scaled.round()).abs() < 0.49 {
+        if matches!(self, Self::HalfUp | Self::HalfEven)
+            && (0..=15).contains(&wanted)
+            && scaled.abs() < 1e13
+            && (scaled - scaled.round()).abs() < 0.49
+        {
             return scaled.round() / factor + 0.0;
         }
         let (mut text, scale) = (String::new(), (wanted + 18).clamp(0, MAX_PRECISION.into()) as u8);
@@ -182,18 +198,31 @@ pub(crate) fn round(call: Call, mode: Rounding) -> Result<Typed> {
     let (own, cx) = (call.type_of(0).clone(), call.cx);
     match own {
         SqlType::Decimal(precision, scale) => {
-            let wanted = call.constant::<i32>(1, "an integer")?.clamp(-i32::from(MAX_PRECISION) - 1, MAX_PRECISION.into());
+            let wanted =
+                call.constant::<i32>(1, "an integer")?.clamp(-i32::from(MAX_PRECISION) - 1, MAX_PRECISION.into());
             let whole = (precision - scale + u8::from(wanted < scale.into())).min(MAX_PRECISION);
             let kept = (wanted.max(0) as u8).min(MAX_PRECISION - whole);
             let (precision, wanted) = ((whole + kept).max(1), wanted.min(kept.into()));
-            let run = each_row!(|x: Digits| -> Digits { lakemill_types::rescale(mode.decimal(x, scale, wanted)?, kept, precision, kept) });
+            let run = each_row!(|x: Digits| -> Digits {
+                lakemill_types::rescale(mode.decimal(x, scale, wanted)?, kept, precision, kept)
+            });
             Ok(call.kernel(SqlType::Decimal(precision, kept), run))
         }
         _ if to_integer && own.is_integer() => cast(call.first(), &SqlType::BigInt, cx),
-        _ if to_integer => rows!(call, |x: Double| -> Long { Some(if mode == Rounding::Floor { x.floor() } else { x.ceil() } as i64) }),
-        SqlType::Float | SqlType::Double => {
-            cast(rows!(call, |x: Double, wanted: Int| -> Double { Some(mode.double(x, wanted.clamp(-400, 400))) })?, &own, cx)
+        _ if to_integer => {
+            rows!(call, |x: Double| -> Long { Some(if mode == Rounding::Floor { x.floor() } else { x.ceil() } as i64) })
         }
-        _ => cast(rows!(call, |n: Long, wanted: Int| -> Long { mode.decimal(n.into(), 0, wanted.clamp(-40, 0))?.try_into().ok() })?, &own, cx),
+        SqlType::Float | SqlType::Double => cast(
+            rows!(call, |x: Double, wanted: Int| -> Double { Some(mode.double(x, wanted.clamp(-400, 400))) })?,
+            &own,
+            cx,
+        ),
+        _ => cast(
+            rows!(call, |n: Long, wanted: Int| -> Long {
+                mode.decimal(n.into(), 0, wanted.clamp(-40, 0))?.try_into().ok()
+            })?,
+            &own,
+            cx,
+        ),
     }
 }

@@ -17,7 +17,9 @@ pub(crate) fn compare(operator: Operator, left: Typed, right: Typed, cx: &Contex
     let mut pair = comparable(vec![left, right], cx)?;
     let (right, left) = (pair.remove(1), pair.remove(0));
     if left.sql_type == SqlType::Void {
-        return Ok(boolean(lit(datafusion::common::ScalarValue::Boolean((operator == Operator::IsNotDistinctFrom).then_some(true)))));
+        return Ok(boolean(lit(datafusion::common::ScalarValue::Boolean(
+            (operator == Operator::IsNotDistinctFrom).then_some(true),
+        ))));
     }
     Ok(boolean(binary_expr(left.expr, operator, right.expr)))
 }

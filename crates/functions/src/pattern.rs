@@ -29,9 +29,11 @@ fn gave_up(error: fancy_regex::Error) -> DataFusionError {
 fn rlike(call: Call) -> Result<Typed> {
     let compiled = Compiled::new(java_regex);
     Ok(call.all(&STRING)?.kernel(SqlType::Boolean, move |args| {
-        let (texts, mut patterns, mut results) = (args.read::<Text>(0), compiled.argument(args, 1), Bool::builder(args));
+        let (texts, mut patterns, mut results) =
+            (args.read::<Text>(0), compiled.argument(args, 1), Bool::builder(args));
         for row in args.complete_rows() {
-            results.append_option(row.map(|row| patterns.at(row)?.is_match(texts.at(row)).map_err(gave_up)).transpose()?);
+            results
+                .append_option(row.map(|row| patterns.at(row)?.is_match(texts.at(row)).map_err(gave_up)).transpose()?);
         }
         Ok(Arc::new(results.finish()))
     }))
@@ -63,7 +65,9 @@ fn extract_all(call: Call) -> Result<Typed> {
         text_lists(args, |row, items| {
             let pattern = patterns.at(row)?;
             for found in pattern.captures_iter(texts.at(row)) {
-                items.append_value(found.map_err(gave_up)?.get(group_of(pattern, groups.at(row))?).map_or("", |group| group.as_str()));
+                items.append_value(
+                    found.map_err(gave_up)?.get(group_of(pattern, groups.at(row))?).map_or("", |group| group.as_str()),
+                );
             }
             Ok(true)
         })
@@ -81,9 +85,13 @@ fn replacement(written: &str) -> std::result::Result<Vec<Piece>, String> {
     let (mut pieces, mut rest) = (Vec::new(), written.chars().peekable());
     while let Some(c) = rest.next() {
         pieces.push(match c {
-            '\\' => Piece::Character(rest.next().ok_or_else(|| format!("the replacement '{written}' ends in a backslash"))?),
+            '\\' => {
+                Piece::Character(rest.next().ok_or_else(|| format!("the replacement '{written}' ends in a backslash"))?)
+            }
             '$' if rest.next_if_eq(&'{').is_some() => Piece::Name(rest.by_ref().take_while(|c| *c != '}').collect()),
-            '$' if rest.peek().is_some_and(char::is_ascii_digit) => Piece::Digits(std::iter::from_fn(|| rest.next_if(char::is_ascii_digit)).collect()),
+            '$' if rest.peek().is_some_and(char::is_ascii_digit) => {
+                Piece::Digits(std::iter::from_fn(|| rest.next_if(char::is_ascii_digit)).collect())
+            }
             '$' => return Err(format!("in the replacement '{written}', write \\\\$ for a plain $")),
             _ => Piece::Character(c),
         });
@@ -98,7 +106,11 @@ fn each_match(pattern: &Regex, text: &str, mut visit: impl FnMut(usize, usize) -
         && let Some(found) = pattern.find_from_pos(text, from).map_err(gave_up)?
         && visit(found.start(), found.end())?
     {
-        from = if found.range().is_empty() { found.end() + text[found.end()..].chars().next().map_or(1, char::len_utf8) } else { found.end() };
+        from = if found.range().is_empty() {
+            found.end() + text[found.end()..].chars().next().map_or(1, char::len_utf8)
+        } else {
+            found.end()
+        };
     }
     Ok(())
 }
@@ -126,7 +138,8 @@ fn expand(pattern: &Regex, text: &str, start: usize, pieces: &[Piece], out: &mut
 fn replace(call: Call) -> Result<Typed> {
     let (patterns, replacements) = (Compiled::new(java_regex), Compiled::new(replacement));
     Ok(call.all(&STRING)?.kernel(STRING, move |args| {
-        let (texts, mut patterns, mut replacements) = (args.read::<Text>(0), patterns.argument(args, 1), replacements.argument(args, 2));
+        let (texts, mut patterns, mut replacements) =
+            (args.read::<Text>(0), patterns.argument(args, 1), replacements.argument(args, 2));
         args.write_texts(|row, out| {
             let (text, pattern, mut copied) = (texts.at(row), patterns.at(row)?, 0);
             each_match(pattern, text, |start, end| {

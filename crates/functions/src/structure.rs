@@ -48,7 +48,9 @@ fn member_type(base: &SqlType, name: &str) -> Result<(usize, SqlType)> {
             Some(index) => Ok((index, members[index].1.clone())),
             None => fail!("{base} has no field `{name}`{}", did_you_mean(name, members.iter().map(|(own, _)| own))),
         },
-        SqlType::Array(item) if item.is_nested() => member_type(item, name).map(|(index, member)| (index, SqlType::array(member))),
+        SqlType::Array(item) if item.is_nested() => {
+            member_type(item, name).map(|(index, member)| (index, SqlType::array(member)))
+        }
         _ => fail!("only a struct has fields such as `{name}`, and this is of type {base}"),
     }
 }
@@ -58,5 +60,9 @@ fn member(base: &ArrayRef, index: usize) -> Result<ArrayRef> {
         return lists_of(member(lists.values(), index)?, lists.offsets().clone(), lists.nulls().cloned());
     }
     let column = base.as_struct().column(index);
-    Ok(if base.null_count() == 0 || column.data_type().is_null() { Arc::clone(column) } else { nullif(column, &is_null(base)?)? })
+    Ok(if base.null_count() == 0 || column.data_type().is_null() {
+        Arc::clone(column)
+    } else {
+        nullif(column, &is_null(base)?)?
+    })
 }

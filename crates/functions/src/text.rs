@@ -33,11 +33,17 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("concat", "[value, ...]", concat),
     ("concat_ws", "separator[, text_or_array, ...]", concat_ws),
     ("substr substring mid", "text, start[, length]", |call| {
-        rows!(call.or(2, i32::MAX), |text: Text, start: Int, length: Int| -> Text { Some(substring(text, start, length)) })
+        rows!(call.or(2, i32::MAX), |text: Text, start: Int, length: Int| -> Text {
+            Some(substring(text, start, length))
+        })
     }),
-    ("left", "text, length", |call| rows!(call, |text: Text, length: Int| -> Text { Some(substring(text, 1, length)) })),
+    ("left", "text, length", |call| {
+        rows!(call, |text: Text, length: Int| -> Text { Some(substring(text, 1, length)) })
+    }),
     ("right", "text, length", |call| {
-        rows!(call, |text: Text, length: Int| -> Text { Some(&text[offset(text, text.chars().count().saturating_sub(size(length)))..]) })
+        rows!(call, |text: Text, length: Int| -> Text {
+            Some(&text[offset(text, text.chars().count().saturating_sub(size(length)))..])
+        })
     }),
     ("substring_index", "text, separator, count", |call| {
         rows!(call, |text: Text, separator: Text, count: Int| -> Text { Some(up_to_separator(text, separator, count)) })
@@ -45,7 +51,10 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("split_part", "text, separator, number", |call| {
         rows!(call, |text: Text, separator: Text, number: Int| -> Text {
             let skipped = (number.unsigned_abs() as usize).checked_sub(1)?;
-            Some(if number > 0 { text.split(separator).nth(skipped) } else { text.rsplit(separator).nth(skipped) }.unwrap_or(""))
+            Some(
+                if number > 0 { text.split(separator).nth(skipped) } else { text.rsplit(separator).nth(skipped) }
+                    .unwrap_or(""),
+            )
         })
     }),
     ("trim", "text_or_characters[, text]", |call| trim(call, true, true)),
@@ -66,7 +75,9 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("startswith", "text, part", |call| rows!(call, |text: Text, part: Text| -> Bool { Some(text.starts_with(part)) })),
     ("endswith", "text, part", |call| rows!(call, |text: Text, part: Text| -> Bool { Some(text.ends_with(part)) })),
     ("find_in_set", "item, list", |call| {
-        rows!(call, |item: Text, list: Text| -> Int { Some(list.split(',').position(|member| member == item).map_or(0, |at| at as i32 + 1)) })
+        rows!(call, |item: Text, list: Text| -> Int {
+            Some(list.split(',').position(|member| member == item).map_or(0, |at| at as i32 + 1))
+        })
     }),
     ("replace", "text, old[, new]", |call| {
         rows!(call.or(2, ""), |text: Text, old: Text, new: Text| -> Text {
@@ -75,19 +86,32 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     ("translate", "text, from, to", |call| {
         rows!(call, |text: Text, from: Text, to: Text| -> Text {
-            Some(text.chars().filter_map(|c| from.chars().position(|old| old == c).map_or(Some(c), |at| to.chars().nth(at))).collect::<String>())
+            Some(
+                text.chars()
+                    .filter_map(|c| from.chars().position(|old| old == c).map_or(Some(c), |at| to.chars().nth(at)))
+                    .collect::<String>(),
+            )
         })
     }),
     ("elt", "number, text, ...", |call| Ok(call.all(&STRING)?.with(0, &SqlType::Int)?.kernel(STRING, elt))),
     ("field", "value, choice, ...", |mut call| {
         let value = call.args.remove(0);
-        crate::case(Some(value), call.args.into_iter().zip((1..).map(|number: i32| number.into())).collect(), Some(0.into()), call.cx)
+        crate::case(
+            Some(value),
+            call.args.into_iter().zip((1..).map(|number: i32| number.into())).collect(),
+            Some(0.into()),
+            call.cx,
+        )
     }),
     ("ascii", "text", |call| rows!(call, |text: Text| -> Int { Some(text.chars().next().map_or(0, |c| c as i32)) })),
-    ("chr char", "code", |call| rows!(call, |code: Long| -> Text { Some(if code < 0 { String::new() } else { char::from(code as u8).into() }) })),
+    ("chr char", "code", |call| {
+        rows!(call, |code: Long| -> Text { Some(if code < 0 { String::new() } else { char::from(code as u8).into() }) })
+    }),
     ("levenshtein", "text, other", |call| Ok(call.all(&STRING)?.library(string::levenshtein(), SqlType::Int))),
     ("soundex", "text", |call| Ok(call.all(&STRING)?.library(spark::soundex(), STRING))),
-    ("printf format_string", "format[, value, ...]", |call| Ok(call.with(0, &STRING)?.library(spark::format_string(), STRING))),
+    ("printf format_string", "format[, value, ...]", |call| {
+        Ok(call.with(0, &STRING)?.library(spark::format_string(), STRING))
+    }),
     ("format_number", "x, digits", format_number),
     ("mask", "text[, upper, lower, digit]", |call| {
         rows!(call.or(1, "X").or(2, "x").or(3, "n"), |text: Text, upper: Text, lower: Text, digit: Text| -> Text {
@@ -133,7 +157,9 @@ fn substring(text: &str, start: i32, length: i32) -> &str {
 }
 
 fn up_to_separator<'a>(text: &'a str, separator: &str, count: i32) -> &'a str {
-    let Some(skipped) = (count.unsigned_abs() as usize).checked_sub(1).filter(|_| !separator.is_empty()) else { return "" };
+    let Some(skipped) = (count.unsigned_abs() as usize).checked_sub(1).filter(|_| !separator.is_empty()) else {
+        return "";
+    };
     match count > 0 {
         true => text.match_indices(separator).nth(skipped).map_or(text, |(at, _)| &text[..at]),
         false => text.rmatch_indices(separator).nth(skipped).map_or(text, |(at, _)| &text[at + separator.len()..]),
@@ -218,7 +244,8 @@ fn concat_ws(mut call: Call) -> Result<Typed> {
                     None => add(array.as_string_view().value(at)),
                     Some(lists) => {
                         let items = lists.values().as_string_view();
-                        crate::lists::span(lists, at).for_each(|item| add(if items.is_null(item) { "null" } else { items.value(item) }));
+                        crate::lists::span(lists, at)
+                            .for_each(|item| add(if items.is_null(item) { "null" } else { items.value(item) }));
                     }
                 }
             }
@@ -247,7 +274,9 @@ fn format_number(call: Call) -> Result<Typed> {
         });
         return Ok(call.with(0, &SqlType::Decimal(precision, scale))?.kernel(STRING, run));
     }
-    rows!(call, |x: Double| -> Text { Some(if x.is_finite() { group_thousands(&format!("{x:.digits$}"), digits) } else { x.to_string() }) })
+    rows!(call, |x: Double| -> Text {
+        Some(if x.is_finite() { group_thousands(&format!("{x:.digits$}"), digits) } else { x.to_string() })
+    })
 }
 
 fn group_thousands(number: &str, digits: usize) -> String {
@@ -262,7 +291,11 @@ fn group_thousands(number: &str, digits: usize) -> String {
 fn mask(text: &str, [upper, lower, digit]: [&str; 3], part: std::ops::Range<usize>) -> String {
     let masked = |(at, c): (usize, char)| {
         let marks = [(c.is_uppercase(), upper), (c.is_lowercase(), lower), (c.is_ascii_digit(), digit)];
-        marks.iter().find(|(applies, _)| *applies && part.contains(&at)).and_then(|(_, mark)| mark.chars().next()).unwrap_or(c)
+        marks
+            .iter()
+            .find(|(applies, _)| *applies && part.contains(&at))
+            .and_then(|(_, mark)| mark.chars().next())
+            .unwrap_or(c)
     };
     text.chars().enumerate().map(masked).collect()
 }
@@ -271,5 +304,7 @@ fn mask_part(call: Call, part: fn(usize, usize) -> std::ops::Range<usize>) -> Re
     if !call.type_of(0).is_text() {
         return call.mismatch(0, "a string");
     }
-    rows!(call.or(1, 4), |text: Text, count: Int| -> Text { Some(mask(text, ["X", "x", "n"], part(text.chars().count(), size(count)))) })
+    rows!(call.or(1, 4), |text: Text, count: Int| -> Text {
+        Some(mask(text, ["X", "x", "n"], part(text.chars().count(), size(count))))
+    })
 }

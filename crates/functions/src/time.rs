@@ -27,7 +27,8 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("date_format", "time, pattern", format),
     ("from_unixtime", "seconds[, pattern]", |call| {
         let mut call = call.or(1, DEFAULT_PATTERN);
-        call.args[0] = from_count(Call::new("timestamp_seconds", vec![call.args[0].clone()], call.cx), MICROS_PER_SECOND)?;
+        call.args[0] =
+            from_count(Call::new("timestamp_seconds", vec![call.args[0].clone()], call.cx), MICROS_PER_SECOND)?;
         format(call)
     }),
     ("unix_timestamp to_unix_timestamp", "[time, pattern]", |call| {
@@ -58,11 +59,17 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     ("date_trunc", "unit, time", |call| {
         let zone = call.zone();
-        rows!(call, |unit: Text, time: Instant| -> Instant { truncate(zone.to_wall(time), unit).map(|wall| zone.to_instant(wall)) })
+        rows!(call, |unit: Text, time: Instant| -> Instant {
+            truncate(zone.to_wall(time), unit).map(|wall| zone.to_instant(wall))
+        })
     }),
-    ("floor_year floor_quarter floor_month floor_week floor_day floor_hour floor_minute floor_second", "time", |mut call| {
-        scalar("date_trunc", vec![call.name.trim_start_matches("floor_").into(), call.args.remove(0)], call.cx)
-    }),
+    (
+        "floor_year floor_quarter floor_month floor_week floor_day floor_hour floor_minute floor_second",
+        "time",
+        |mut call| {
+            scalar("date_trunc", vec![call.name.trim_start_matches("floor_").into(), call.args.remove(0)], call.cx)
+        },
+    ),
 ];
 
 pub(crate) fn now(cx: &Context) -> Typed {
@@ -78,7 +85,11 @@ fn clock(call: Call, unit: i64, cycle: i64) -> Result<Typed> {
     let of = move |wall: i64| (wall.div_euclid(unit).rem_euclid(cycle)) as i32;
     match call.type_of(0).is_text() {
         // Hive also reads a time of day alone.
-        true => rows!(call, |text: Text| -> Int { parse::timestamp(text).or_else(|| parse::timestamp(&format!("1970-01-01 {text}")).filter(|_| text.contains(':'))).map(of) }),
+        true => rows!(call, |text: Text| -> Int {
+            parse::timestamp(text)
+                .or_else(|| parse::timestamp(&format!("1970-01-01 {text}")).filter(|_| text.contains(':')))
+                .map(of)
+        }),
         false => rows!(call, |time: Instant| -> Int { Some(of(zone.to_wall(time))) }),
     }
 }
@@ -101,7 +112,8 @@ fn parse_time(call: Call) -> Result<Typed> {
     }
     let (zone, compiled) = (call.zone(), Compiled::new(DatePattern::new));
     Ok(Call { name: "to_timestamp", ..call }.all(&SqlType::String)?.kernel(SqlType::Timestamp, move |args| {
-        let (texts, mut patterns, mut times) = (args.read::<Text>(0), compiled.argument(args, 1), Instant::builder(args));
+        let (texts, mut patterns, mut times) =
+            (args.read::<Text>(0), compiled.argument(args, 1), Instant::builder(args));
         for row in args.complete_rows() {
             times.append_option(match row {
                 Some(row) => patterns.at(row)?.parse(texts.at(row), zone),
@@ -117,17 +129,22 @@ fn shift_zone(call: Call, shift: fn(Zone, i64) -> i64) -> Result<Typed> {
     let compiled = Compiled::new(|name| Zone::parse(name).ok_or_else(|| format!("unknown time zone '{name}'")));
     // A count since 1970 shows UTC's clock, whatever the session's zone.
     let (session, is_count) = (call.zone(), call.type_of(0).is_numeric());
-    let (reading, name) = if is_count { (Zone::UTC, format!("{}<count>", call.name)) } else { (session, call.name.to_owned()) };
-    Ok(Call { name: &name, ..call }.taking(&[SqlType::Timestamp, SqlType::String])?.kernel(SqlType::Timestamp, move |args| {
-        let (times, mut zones, mut shifted) = (args.read::<Instant>(0), compiled.argument(args, 1), Instant::builder(args));
-        for row in args.complete_rows() {
-            shifted.append_option(match row {
-                Some(row) => Some(session.to_instant(shift(*zones.at(row)?, reading.to_wall(times.at(row))))),
-                None => None,
-            });
-        }
-        Ok(Arc::new(shifted.finish()))
-    }))
+    let (reading, name) =
+        if is_count { (Zone::UTC, format!("{}<count>", call.name)) } else { (session, call.name.to_owned()) };
+    Ok(Call { name: &name, ..call }.taking(&[SqlType::Timestamp, SqlType::String])?.kernel(
+        SqlType::Timestamp,
+        move |args| {
+            let (times, mut zones, mut shifted) =
+                (args.read::<Instant>(0), compiled.argument(args, 1), Instant::builder(args));
+            for row in args.complete_rows() {
+                shifted.append_option(match row {
+                    Some(row) => Some(session.to_instant(shift(*zones.at(row)?, reading.to_wall(times.at(row))))),
+                    None => None,
+                });
+            }
+            Ok(Arc::new(shifted.finish()))
+        },
+    ))
 }
 
 fn months_between(end: i64, start: i64) -> f64 {
@@ -142,7 +159,14 @@ fn months_between(end: i64, start: i64) -> f64 {
 }
 
 fn truncate(wall: i64, unit: &str) -> Option<i64> {
-    let units = [("DAY", MICROS_PER_DAY), ("DD", MICROS_PER_DAY), ("HOUR", HOUR), ("MINUTE", MINUTE), ("SECOND", MICROS_PER_SECOND), ("MILLISECOND", 1000)];
+    let units = [
+        ("DAY", MICROS_PER_DAY),
+        ("DD", MICROS_PER_DAY),
+        ("HOUR", HOUR),
+        ("MINUTE", MINUTE),
+        ("SECOND", MICROS_PER_SECOND),
+        ("MILLISECOND", 1000),
+    ];
     match units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)) {
         Some((_, length)) => wall.checked_sub(wall.rem_euclid(*length)),
         None => i64::from(start_of(split_day(wall).0, unit)?).checked_mul(MICROS_PER_DAY),

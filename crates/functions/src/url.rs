@@ -9,7 +9,9 @@ use crate::rows::rows;
 pub(crate) const FUNCTIONS: &[Function] = &[
     ("parse_url", "url, part[, key]", |call| match call.args.len() {
         2 => rows!(call, |url: Text, wanted: Text| -> Text { part(url, wanted) }),
-        _ => rows!(call, |url: Text, wanted: Text, key: Text| -> Text { parameter(url, key).filter(|_| wanted == "QUERY") }),
+        _ => rows!(call, |url: Text, wanted: Text, key: Text| -> Text {
+            parameter(url, key).filter(|_| wanted == "QUERY")
+        }),
     }),
     ("url_encode", "text", |call| Ok(call.all(&SqlType::String)?.library(spark::url_encode(), SqlType::String))),
     ("url_decode", "text", |call| Ok(call.all(&SqlType::String)?.library(spark::url_decode(), SqlType::String))),

@@ -29,7 +29,10 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ("nth_value", "value, position", |call| {
         let position = i64::from(call.constant::<std::num::NonZeroU32>(1, "a positive integer")?.get());
         let (ignore_nulls, value) = (call.modified, call.first());
-        Ok(Typed::new(node(df::nth_value::nth_value_udwf(), vec![value.expr, lit(position)], ignore_nulls), value.sql_type))
+        Ok(Typed::new(
+            node(df::nth_value::nth_value_udwf(), vec![value.expr, lit(position)], ignore_nulls),
+            value.sql_type,
+        ))
     }),
 ];
 

@@ -50,7 +50,9 @@ pub enum Report {
 }
 
 pub fn key_and_value(text: &str) -> Result<(String, String), String> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or_else(|| "write KEY=VALUE".to_owned())
+    text.split_once('=')
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or_else(|| "write KEY=VALUE".to_owned())
 }
 
 impl Cli {
@@ -58,11 +60,15 @@ impl Cli {
         let is_chosen = self.home.is_some() || std::env::var_os("LAKEMILL_HOME").is_some();
         let home = Home::find(self.home)?;
         match self.command {
-            Command::Demo => return demo::run(if is_chosen { home } else { Home(home.0.with_file_name("lakemill-demo")) }).await,
+            Command::Demo => {
+                return demo::run(if is_chosen { home } else { Home(home.0.with_file_name("lakemill-demo")) }).await;
+            }
             Command::Sql(args) => sql::run(&home, args).await?,
             Command::Import(args) => import::run(&home, args).await?,
             Command::Apply { folder } => report(&workspace(home.open().await?).apply(&read_folder(&folder)?)?),
-            Command::Export { folder } => eprintln!("{} files written to {}", workspace(home.open().await?).export(&folder)?, folder.display()),
+            Command::Export { folder } => {
+                eprintln!("{} files written to {}", workspace(home.open().await?).export(&folder)?, folder.display())
+            }
             Command::Run(args) => return runs::run(&workspace(home.open().await?), args).await,
             Command::Runs(args) => runs::list(&workspace(home.open().await?), &args)?,
             Command::Dashboard(args) => return dashboard::show(&workspace(home.open().await?), &args).await,

@@ -51,7 +51,11 @@ pub async fn show(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     if charts.iter().any(|view| view.data.refreshed_at.is_none() && view.data.error.is_none()) {
         eprintln!("note: a chart has not been computed yet; run a workflow that has this dashboard, or add --refresh");
     }
-    Ok(if args.refresh && charts.iter().any(|view| view.data.error.is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if args.refresh && charts.iter().any(|view| view.data.error.is_some()) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn as_json(ChartView { chart, data }: &ChartView) -> Result<ChartJson<'_>> {
@@ -60,12 +64,23 @@ fn as_json(ChartView { chart, data }: &ChartView) -> Result<ChartJson<'_>> {
 }
 
 fn draw(ChartView { chart, data }: &ChartView, out: &mut impl Write) -> Result<()> {
-    let title = chart.title.clone().unwrap_or_else(|| [Some(&chart.value), chart.axis.as_ref()].into_iter().flatten().join(" by "));
+    let title = chart
+        .title
+        .clone()
+        .unwrap_or_else(|| [Some(&chart.value), chart.axis.as_ref()].into_iter().flatten().join(" by "));
     writeln!(out, "{title}{}", data.refreshed_at.map_or(String::new(), |at| format!(" (as of {})", local_time(at))))?;
     data.error.iter().try_for_each(|error| writeln!(out, "the last refresh failed: {error}"))?;
     let rows: Vec<Vec<Value>> = serde_json::from_str(data.rows.as_deref().unwrap_or("[]"))?;
-    let text = |value: &Value| if value.is_null() { "NULL".to_owned() } else { value.as_str().map_or_else(|| value.to_string(), str::to_owned) };
-    let amount = |row: &Vec<Value>| row.last().and_then(|value| text(value).parse::<f64>().ok()).filter(|amount| amount.is_finite()).unwrap_or(0.0);
+    let text = |value: &Value| {
+        if value.is_null() {
+            "NULL".to_owned()
+        } else {
+            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+        }
+    };
+    let amount = |row: &Vec<Value>| {
+        row.last().and_then(|value| text(value).parse::<f64>().ok()).filter(|amount| amount.is_finite()).unwrap_or(0.0)
+    };
     let largest = rows.iter().map(amount).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |row| chart.axis.as_ref().map(|_| "█".repeat((amount(row) / largest * BAR_WIDTH).round() as usize));
     let shown = rows.iter().take(ROWS_SHOWN).map(|row| row.iter().map(text).chain(bar(row)).collect());

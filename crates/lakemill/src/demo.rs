@@ -32,11 +32,15 @@ pub async fn run(home: Home) -> Result<ExitCode> {
         Dashboard "dashboards" "teahouse" "yaml",
         Workflow "workflows" "teahouse" "yaml",
     ])?;
-    if runs::run(&workspace, runs::RunArgs { workflow: NAME.to_owned(), ..Default::default() }).await? != ExitCode::SUCCESS {
+    if runs::run(&workspace, runs::RunArgs { workflow: NAME.to_owned(), ..Default::default() }).await?
+        != ExitCode::SUCCESS
+    {
         return Ok(ExitCode::FAILURE);
     }
     let status = dashboard::show(&workspace, &dashboard::Args { name: NAME.to_owned(), ..Default::default() }).await?;
     let lakemill = format!("{} --home {:?}", std::env::args().next().unwrap_or_default(), home.0);
-    eprintln!("Query the tables:   {lakemill} sql --database {NAME}\nEdit the pipeline:  {lakemill} export my-workspace");
+    eprintln!(
+        "Query the tables:   {lakemill} sql --database {NAME}\nEdit the pipeline:  {lakemill} export my-workspace"
+    );
     Ok(status)
 }

@@ -15,5 +15,7 @@ pub async fn run(name: &str) -> Result<ExitCode> {
         return Ok(ExitCode::from(WRONG_USAGE));
     };
     let engine = Home::find(None)?.open().await?;
-    Ok(lakemill_files::run_fs(engine.warehouse().mounts(), args, &mut std::io::stdout(), &mut std::io::stderr()).await.into())
+    Ok(lakemill_files::run_fs(engine.warehouse().mounts(), args, &mut std::io::stdout(), &mut std::io::stderr())
+        .await
+        .into())
 }

@@ -58,20 +58,37 @@ struct Hive {
 
 /// The database, settings and variables of `jdbc:hive2://host:port/database;session?settings#variables`.
 fn address(url: &str) -> Result<(Option<String>, Vec<(String, String)>)> {
-    let Some(rest) = url.strip_prefix("jdbc:hive2://") else { bail!("-u takes an address that begins with jdbc:hive2://") };
-    let cut = |text: &'_ str, at| text.split_once(at).map_or((text.to_owned(), String::new()), |(before, after): (&str, &str)| (before.to_owned(), after.to_owned()));
+    let Some(rest) = url.strip_prefix("jdbc:hive2://") else {
+        bail!("-u takes an address that begins with jdbc:hive2://")
+    };
+    let cut = |text: &'_ str, at| {
+        text.split_once(at).map_or((text.to_owned(), String::new()), |(before, after): (&str, &str)| {
+            (before.to_owned(), after.to_owned())
+        })
+    };
     let pairs = |list: &str| list.split(';').filter_map(|pair| key_and_value(pair).ok()).collect::<Vec<_>>();
     let (rest, defined) = cut(rest, '#');
     let (rest, settings) = cut(&rest, '?');
     let database = cut(&cut(&rest, ';').0, '/').1;
-    Ok((Some(database).filter(|name| !name.is_empty()), pairs(&settings).into_iter().chain(variables(pairs(&defined))).collect()))
+    Ok((
+        Some(database).filter(|name| !name.is_empty()),
+        pairs(&settings).into_iter().chain(variables(pairs(&defined))).collect(),
+    ))
 }
 
 pub async fn run(is_beeline: bool) -> Result<ExitCode> {
-    let two_dashes = |word: String| if word.strip_prefix('-').is_some_and(|name| LONG_OPTIONS.contains(&name)) { format!("-{word}") } else { word };
-    let args = Hive::parse_from(std::env::args_os().map(|word| word.into_string().map_or_else(|raw| raw, |word| two_dashes(word).into())));
+    let two_dashes = |word: String| {
+        if word.strip_prefix('-').is_some_and(|name| LONG_OPTIONS.contains(&name)) { format!("-{word}") } else { word }
+    };
+    let args = Hive::parse_from(
+        std::env::args_os().map(|word| word.into_string().map_or_else(|raw| raw, |word| two_dashes(word).into())),
+    );
     let (database, mut settings) = args.url.as_deref().map(address).transpose()?.unwrap_or_default();
-    settings.extend(args.show_header.or(args.outputformat.map(|_| true)).map(|shown| ("hive.cli.print.header".to_owned(), shown.to_string())));
+    settings.extend(
+        args.show_header
+            .or(args.outputformat.map(|_| true))
+            .map(|shown| ("hive.cli.print.header".to_owned(), shown.to_string())),
+    );
     settings.extend(args.hiveconf.into_iter().chain(variables(args.hivevar)));
     let given = (!args.sql.is_empty()).then(|| Script::given(args.sql.join("\n;")));
     let invocation = Invocation {

@@ -11,10 +11,13 @@ pub struct Home(pub PathBuf);
 
 impl Home {
     pub fn find(given: Option<PathBuf>) -> Result<Self> {
-        Ok(Self(match given.or_else(|| std::env::var_os("LAKEMILL_HOME").filter(|home| !home.is_empty()).map(PathBuf::from)) {
-            Some(home) => home,
-            None => etcetera::base_strategy::choose_native_strategy()?.data_dir().join("lakemill"),
-        }))
+        Ok(Self(
+            match given.or_else(|| std::env::var_os("LAKEMILL_HOME").filter(|home| !home.is_empty()).map(PathBuf::from))
+            {
+                Some(home) => home,
+                None => etcetera::base_strategy::choose_native_strategy()?.data_dir().join("lakemill"),
+            },
+        ))
     }
 
     pub async fn open(&self) -> Result<Arc<Engine>> {

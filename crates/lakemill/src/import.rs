@@ -44,15 +44,21 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     };
     let (mut session, interrupt, started) = (Session::new(home.open().await?), Interrupt::watch()?, Instant::now());
     session.cancel_with(interrupt.token.clone());
-    let bar = ProgressBar::new(BAR_STEPS as u64).with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}% {elapsed}")?);
+    let bar = ProgressBar::new(BAR_STEPS as u64)
+        .with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}% {elapsed}")?);
     bar.tick();
     let shown = bar.clone();
-    let outcome = session.import(args.file, &args.table, mode, args.options, move |done| shown.set_position((done * BAR_STEPS) as u64)).await;
+    let outcome = session
+        .import(args.file, &args.table, mode, args.options, move |done| shown.set_position((done * BAR_STEPS) as u64))
+        .await;
     bar.finish_and_clear();
     session.close().await;
     let summary = outcome?;
     summary.notes.iter().for_each(|note| eprintln!("note: {note}"));
     eprintln!("{} rows imported into {} in {:.2} s", summary.rows, args.table, started.elapsed().as_secs_f64());
-    eprintln!("columns: {}", summary.columns.iter().map(|column| format!("{} {}", column.name, column.sql_type)).join(", "));
+    eprintln!(
+        "columns: {}",
+        summary.columns.iter().map(|column| format!("{} {}", column.name, column.sql_type)).join(", ")
+    );
     Ok(())
 }

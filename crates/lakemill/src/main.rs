@@ -28,7 +28,8 @@ fn main() -> ExitCode {
     let name = Path::new(&called).file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let prefix = if matches!(name.as_str(), "hive" | "beeline") { "FAILED" } else { "error" };
     let work = move || {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
         let outcome = runtime.block_on(async {
             match name.as_str() {
                 "hive" | "beeline" => hive::run(name == "beeline").await,

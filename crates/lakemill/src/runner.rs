@@ -23,11 +23,18 @@ struct Sessions(Arc<Engine>);
 
 impl Sessions {
     /// Without `record`, nothing is committed.
-    async fn run(&self, job: Job, results: &mut Results, record: Option<Box<dyn FnOnce(u64) -> Record + Send>>) -> Result<(), Failure> {
+    async fn run(
+        &self,
+        job: Job,
+        results: &mut Results,
+        record: Option<Box<dyn FnOnce(u64) -> Record + Send>>,
+    ) -> Result<(), Failure> {
         let mut session = Session::new(Arc::clone(&self.0));
         let outcome: lakemill_engine::Result<()> = async {
             session.cancel_with(job.cancel);
-            job.variables.iter().try_for_each(|(name, value)| session.settings().set(&format!("hivevar:{name}"), value))?;
+            job.variables
+                .iter()
+                .try_for_each(|(name, value)| session.settings().set(&format!("hivevar:{name}"), value))?;
             session.begin()?;
             session.run(&job.source, &job.sql, results).await?;
             if let Some(record) = record {
@@ -79,7 +86,10 @@ impl Output for Results {
         let Some(json) = &mut self.json else { return Ok(()) };
         json_rows(batch, self.zone, json.is_empty(), json).map_err(io::Error::other)?;
         if json.len() > MAX_RESULT_BYTES {
-            return Err(io::Error::other(format!("a chart's rows may take at most {} MB; choose an axis with fewer values", MAX_RESULT_BYTES >> 20)));
+            return Err(io::Error::other(format!(
+                "a chart's rows may take at most {} MB; choose an axis with fewer values",
+                MAX_RESULT_BYTES >> 20
+            )));
         }
         Ok(())
     }

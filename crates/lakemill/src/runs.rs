@@ -59,14 +59,40 @@ fn as_json(run: &Run) -> Value {
 
 pub async fn run(workspace: &Workspace, args: RunArgs) -> Result<ExitCode> {
     let interrupt = Interrupt::watch()?;
-    let progress = |task: &TaskRun| eprintln!("{}: {}{}", task.name, task.state, task.error.as_ref().map_or(String::new(), |error| format!(": {error}")));
-    let run = workspace.run(&args.workflow, args.date, args.parameters.into_iter().collect(), interrupt.token.clone(), progress).await?;
-    let row = |task: &TaskRun| vec![task.name.clone(), task.state.to_string(), seconds(task.queued_ms()), seconds(task.ran_ms()), task.rows_written.to_string()];
+    let progress = |task: &TaskRun| {
+        eprintln!(
+            "{}: {}{}",
+            task.name,
+            task.state,
+            task.error.as_ref().map_or(String::new(), |error| format!(": {error}"))
+        )
+    };
+    let run = workspace
+        .run(&args.workflow, args.date, args.parameters.into_iter().collect(), interrupt.token.clone(), progress)
+        .await?;
+    let row = |task: &TaskRun| {
+        vec![
+            task.name.clone(),
+            task.state.to_string(),
+            seconds(task.queued_ms()),
+            seconds(task.ran_ms()),
+            task.rows_written.to_string(),
+        ]
+    };
     match args.format {
         Report::Json => writeln!(std::io::stdout(), "{}", as_json(&run))?,
-        Report::Table => writeln!(std::io::stdout(), "{}", table(["task", "state", "queued", "ran", "rows written"], run.tasks.iter().map(row), |column| column > 1))?,
+        Report::Table => writeln!(
+            std::io::stdout(),
+            "{}",
+            table(["task", "state", "queued", "ran", "rows written"], run.tasks.iter().map(row), |column| column > 1)
+        )?,
     }
-    eprintln!("run {} {} after {}", run.id, run.state, seconds(run.ended_at.unwrap_or(run.started_at) - run.started_at));
+    eprintln!(
+        "run {} {} after {}",
+        run.id,
+        run.state,
+        seconds(run.ended_at.unwrap_or(run.started_at) - run.started_at)
+    );
     Ok(if run.state == State::Succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -79,7 +105,15 @@ pub fn list(workspace: &Workspace, args: &ListArgs) -> Result<()> {
     };
     match args.format {
         Report::Json => writeln!(std::io::stdout(), "{}", json!({ "runs": runs.iter().map(as_json).collect_vec() }))?,
-        Report::Table => writeln!(std::io::stdout(), "{}", table(["run", "workflow", "state", "started", "took", "failed tasks"], runs.iter().map(row), |column| column == 0 || column == 4))?,
+        Report::Table => writeln!(
+            std::io::stdout(),
+            "{}",
+            table(
+                ["run", "workflow", "state", "started", "took", "failed tasks"],
+                runs.iter().map(row),
+                |column| column == 0 || column == 4
+            )
+        )?,
     }
     Ok(())
 }

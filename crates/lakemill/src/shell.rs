@@ -23,13 +23,20 @@ impl Completer for Names {
 
     fn complete(&self, line: &str, cursor: usize, _: &rustyline::Context) -> rustyline::Result<(usize, Vec<String>)> {
         let before = &line[..cursor];
-        let start_of = |others: &str| before.trim_end_matches(|c: char| c.is_alphanumeric() || others.contains(c)).len();
+        let start_of =
+            |others: &str| before.trim_end_matches(|c: char| c.is_alphanumeric() || others.contains(c)).len();
         // `db.ta` may be a table's start; failing that, `t.co` is a column's.
         for start in [start_of("_."), start_of("_")] {
             let typed = &before[start..];
-            let in_case = |keyword: &str| if typed.contains(char::is_uppercase) { keyword.to_owned() } else { keyword.to_lowercase() };
+            let in_case = |keyword: &str| {
+                if typed.contains(char::is_uppercase) { keyword.to_owned() } else { keyword.to_lowercase() }
+            };
             let all = self.0.iter().cloned().chain(keywords().map(in_case));
-            let found = all.filter(|name| !typed.is_empty() && fold(name).starts_with(&fold(typed))).sorted().dedup().collect_vec();
+            let found = all
+                .filter(|name| !typed.is_empty() && fold(name).starts_with(&fold(typed)))
+                .sorted()
+                .dedup()
+                .collect_vec();
             if !found.is_empty() {
                 return Ok((start, found));
             }
@@ -44,11 +51,16 @@ pub async fn run(session: &mut Session, name: &str, history: &Path, mut output: 
     editor.load_history(history).ok();
     let mut script = String::new();
     loop {
-        let prompt = if session.database() == "default" { name.to_owned() } else { format!("{name} ({})", session.database()) };
+        let prompt =
+            if session.database() == "default" { name.to_owned() } else { format!("{name} ({})", session.database()) };
         if script.is_empty() {
             editor.set_helper(Some(Names(session.names()?)));
         }
-        match editor.readline(&if script.is_empty() { format!("{prompt}> ") } else { format!("{:1$}> ", "", prompt.chars().count()) }) {
+        match editor.readline(&if script.is_empty() {
+            format!("{prompt}> ")
+        } else {
+            format!("{:1$}> ", "", prompt.chars().count())
+        }) {
             Ok(line) => script += &format!("{line}\n"),
             Err(ReadlineError::Interrupted) => script.clear(),
             Err(ReadlineError::Eof) => return Ok(()),

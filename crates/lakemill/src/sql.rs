@@ -45,7 +45,8 @@ impl Script {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
+        let text =
+            std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
         Ok(Self { source: path.display().to_string(), text })
     }
 }
@@ -68,7 +69,16 @@ pub fn variables(defined: Vec<(String, String)>) -> impl Iterator<Item = (String
 pub async fn run(home: &Home, args: Args) -> Result<()> {
     let script = args.file.as_deref().map(Script::read).transpose()?.or(args.sql.map(Script::given));
     let settings = args.hiveconf.into_iter().chain(variables(args.hivevar)).collect();
-    Invocation { settings, database: args.database, setup: Vec::new(), script, prompt: "lakemill", output: Terminal::new(args.format) }.run(home).await
+    Invocation {
+        settings,
+        database: args.database,
+        setup: Vec::new(),
+        script,
+        prompt: "lakemill",
+        output: Terminal::new(args.format),
+    }
+    .run(home)
+    .await
 }
 
 impl Invocation {
@@ -86,7 +96,10 @@ impl Invocation {
             std::io::stdin().read_to_string(&mut text).context("cannot read standard input as UTF-8 text")?;
             self.script = Some(Script::given(text));
         }
-        let first = self.database.map(|name| Script { source: "--database".to_owned(), text: format!("USE {}", lakemill_types::quote_name(&name)) });
+        let first = self.database.map(|name| Script {
+            source: "--database".to_owned(),
+            text: format!("USE {}", lakemill_types::quote_name(&name)),
+        });
         let (is_shell, interrupt) = (self.script.is_none(), Interrupt::watch()?);
         session.cancel_with(interrupt.token.clone());
         for Script { source, text } in first.into_iter().chain(self.setup).chain(self.script) {
@@ -95,6 +108,10 @@ impl Invocation {
             }
         }
         drop(interrupt);
-        if is_shell { shell::run(session, self.prompt, &home.0.join("history"), self.output.interactive()).await } else { Ok(()) }
+        if is_shell {
+            shell::run(session, self.prompt, &home.0.join("history"), self.output.interactive()).await
+        } else {
+            Ok(())
+        }
     }
 }

@@ -99,7 +99,8 @@ impl Reader {
     }
 
     pub(crate) fn function(&self, database_key: &str, key: &str) -> Result<Option<String>> {
-        let mut statement = self.sql().prepare_cached("SELECT built_in FROM functions WHERE database_key = ? AND key = ?")?;
+        let mut statement =
+            self.sql().prepare_cached("SELECT built_in FROM functions WHERE database_key = ? AND key = ?")?;
         Ok(statement.query_row([database_key, key], |row| row.get(0)).optional()?)
     }
 

@@ -115,9 +115,11 @@ impl Writer {
     }
 
     fn record_table(&self, staged: Staged, current: Option<TableRow>, session: &str, now: i64) -> Result<Committed> {
-        let Staged { base, mut table, fate, operations, claims_all, partitions, added, removed, next_position, .. } = staged;
+        let Staged { base, mut table, fate, operations, claims_all, partitions, added, removed, next_position, .. } =
+            staged;
         table.version = current.as_ref().map_or(0, |row| row.table.version + 1);
-        let (id, version, conflict) = (table.id.as_str(), table.version, || Error::Conflict(table.definition.to_string()));
+        let (id, version, conflict) =
+            (table.id.as_str(), table.version, || Error::Conflict(table.definition.to_string()));
         // Inserts that committed since the snapshot come first in insertion order.
         let shift = current.as_ref().zip(base).map_or(0, |(now, then)| now.next_position - then.next_position);
         let unchanged = current.as_ref().filter(|row| row.table.definition == table.definition);
@@ -145,14 +147,20 @@ impl Writer {
         };
         let operation = operations.join(", ");
         let new_definition = unchanged.is_none().then_some(&definition);
-        self.execute("INSERT INTO table_versions VALUES (?, ?, ?, ?, ?)", (id, version, now, &operation, new_definition))?;
+        self.execute(
+            "INSERT INTO table_versions VALUES (?, ?, ?, ?, ?)",
+            (id, version, now, &operation, new_definition),
+        )?;
         let changes_rows = claims_all
- || !staged.claimed_partitions.is_empty() || staged.removed_new_rows || added.values().flatten().any(|(_, new_rows)| *new_rows);
+            || !staged.claimed_partitions.is_empty()
+            || staged.removed_new_rows
+            || added.values().flatten().any(|(_, new_rows)| *new_rows);
         for (name, partition) in partitions {
             match partition {
-                Some(partition) => {
-                    self.execute("INSERT OR REPLACE INTO partitions VALUES (?, ?, ?, ?)", (id, name, partition.location, version))?
-                }
+                Some(partition) => self.execute(
+                    "INSERT OR REPLACE INTO partitions VALUES (?, ?, ?, ?)",
+                    (id, name, partition.location, version),
+                )?,
                 None => self.execute("DELETE FROM partitions WHERE table_id = ? AND name = ?", (id, name))?,
             };
         }
@@ -171,7 +179,17 @@ impl Writer {
             let (size, rows) = (file.size.cast_signed(), file.rows.cast_signed());
             self.execute(
                 "INSERT INTO data_files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
-                (id, &file.partition, &file.path, size, rows, file.position_base, file.first_position, &file.statistics, version),
+                (
+                    id,
+                    &file.partition,
+                    &file.path,
+                    size,
+                    rows,
+                    file.position_base,
+                    file.first_position,
+                    &file.statistics,
+                    version,
+                ),
             )?;
             Ok(file)
         });
@@ -180,6 +198,14 @@ impl Writer {
             self.execute("DELETE FROM tables WHERE id = ?", [id])?;
         }
         let previous = current.filter(|row| !row.dropped).map(|row| row.table.definition);
-        Ok(Committed { table, fate, previous, operation, added, removed: removed.into_values().collect(), changes_rows })
+        Ok(Committed {
+            table,
+            fate,
+            previous,
+            operation,
+            added,
+            removed: removed.into_values().collect(),
+            changes_rows,
+        })
     }
 }

@@ -69,7 +69,10 @@ pub enum Kind {
         query: Option<SavedQuery>,
     },
     /// Files in their declared format under a location. Dropping an external one keeps them.
-    Folder { location: String, external: bool },
+    Folder {
+        location: String,
+        external: bool,
+    },
     View(SavedQuery),
 }
 

@@ -80,7 +80,11 @@ impl Reader {
     }
 
     pub fn object_names(&self, kind: ObjectKind) -> Result<Vec<String>> {
-        self.rows("SELECT name FROM current_objects WHERE kind = ? ORDER BY key", [kind.as_str()], |row| Ok(row.get(0)?))
+        self.rows(
+            "SELECT name FROM current_objects WHERE kind = ? ORDER BY key",
+            [kind.as_str()],
+            |row| Ok(row.get(0)?),
+        )
     }
 
     /// Oldest first. A removed object keeps its versions.

@@ -149,7 +149,15 @@ impl Writer {
         let parameters = serde_json::to_string(&run.parameters)?;
         self.execute(
             "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (fold(&run.workflow), &run.workflow, run.version, parameters, run.state.as_str(), run.started_at, run.ended_at),
+            (
+                fold(&run.workflow),
+                &run.workflow,
+                run.version,
+                parameters,
+                run.state.as_str(),
+                run.started_at,
+                run.ended_at,
+            ),
         )?;
         run.id = self.sql().last_insert_rowid();
         run.tasks.iter().enumerate().try_for_each(|(position, task)| self.save_task_run(run.id, position, task))
@@ -157,7 +165,10 @@ impl Writer {
 
     /// Records how a run and its tasks ended.
     pub fn end_run(&self, run: &Run) -> Result<()> {
-        self.execute("UPDATE runs SET state = ?, ended_at = ? WHERE id = ?", (run.state.as_str(), run.ended_at, run.id))?;
+        self.execute(
+            "UPDATE runs SET state = ?, ended_at = ? WHERE id = ?",
+            (run.state.as_str(), run.ended_at, run.id),
+        )?;
         run.tasks.iter().enumerate().try_for_each(|(position, task)| self.save_task_run(run.id, position, task))
     }
 

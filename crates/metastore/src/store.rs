@@ -96,7 +96,8 @@ impl Metastore {
         connection.set_prepared_statement_cache_capacity(64);
         // A checkpoint at every exit would cost each short command two more syncs.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 0")?;
+        connection
+            .execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 0")?;
         Ok(connection)
     }
 

@@ -88,7 +88,8 @@ impl Transaction {
     }
 
     pub fn databases(&self) -> Result<Vec<Database>> {
-        let mut all: BTreeMap<_, _> = self.snapshot.databases()?.into_iter().map(|d| (fold(&d.name), Some(d))).collect();
+        let mut all: BTreeMap<_, _> =
+            self.snapshot.databases()?.into_iter().map(|d| (fold(&d.name), Some(d))).collect();
         all.extend(self.databases.clone());
         Ok(all.into_values().flatten().collect())
     }
@@ -125,7 +126,8 @@ impl Transaction {
 
     fn overlay(&self, rows: Vec<TableRow>, wanted: impl Fn(&Definition) -> bool) -> Vec<Table> {
         let untouched = rows.into_iter().map(|row| row.table).filter(|table| !self.tables.contains_key(&table.id));
-        let staged = self.tables.values().filter(|staged| staged.fate == Fate::Live && wanted(&staged.table.definition));
+        let staged =
+            self.tables.values().filter(|staged| staged.fate == Fate::Live && wanted(&staged.table.definition));
         untouched.chain(staged.map(|staged| staged.table.clone())).collect()
     }
 

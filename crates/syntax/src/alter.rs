@@ -16,7 +16,8 @@ pub(crate) fn alter(p: &mut Parser, sql: &str) -> Parsed<Statement> {
         p.need("SET")?;
         p.refuse(&["OWNER"])?;
         let location = p.after("LOCATION", Parser::text)?;
-        let properties = if location.is_none() { p.need("DBPROPERTIES").and_then(|()| p.properties())? } else { Default::default() };
+        let properties =
+            if location.is_none() { p.need("DBPROPERTIES").and_then(|()| p.properties())? } else { Default::default() };
         return Ok(Statement::AlterDatabase { name, location, properties });
     }
     let Some(kind) = relation_kind(p) else { return p.wanted("TABLE, VIEW or DATABASE") };
@@ -42,7 +43,10 @@ pub(crate) fn alter(p: &mut Parser, sql: &str) -> Parsed<Statement> {
     } else if p.eat("RENAME TO") {
         Alteration::RenamePartition { old: partition, new: needed_partition(p)? }
     } else {
-        return error_at(p.place(), "a partition can only be renamed, moved or compacted; its columns and format are its table's");
+        return error_at(
+            p.place(),
+            "a partition can only be renamed, moved or compacted; its columns and format are its table's",
+        );
     };
     Ok(Statement::Alter { table, change })
 }
@@ -56,7 +60,15 @@ fn maybe_bracketed<T>(p: &mut Parser, item: impl FnMut(&mut Parser) -> Parsed<T>
 }
 
 fn table_change(p: &mut Parser) -> Parsed<Alteration> {
-    p.refuse(&["ADD CONSTRAINT", "DROP CONSTRAINT", "EXCHANGE PARTITION", "ARCHIVE", "SKEWED BY", "CLUSTERED BY", "SET OWNER"])?;
+    p.refuse(&[
+        "ADD CONSTRAINT",
+        "DROP CONSTRAINT",
+        "EXCHANGE PARTITION",
+        "ARCHIVE",
+        "SKEWED BY",
+        "CLUSTERED BY",
+        "SET OWNER",
+    ])?;
     let change = if p.eat("RENAME TO") {
         Alteration::Rename(p.name()?)
     } else if p.eat("RENAME COLUMN") {
@@ -70,7 +82,11 @@ fn table_change(p: &mut Parser) -> Parsed<Alteration> {
     } else if p.eat_any(&["CHANGE COLUMN", "CHANGE"]) {
         let (old, new) = (p.ident()?, column(p)?);
         let after = p.after("AFTER", Parser::ident)?.map(ColumnPosition::After);
-        Alteration::ChangeColumn { old, new, position: after.or_else(|| p.eat("FIRST").then_some(ColumnPosition::First)) }
+        Alteration::ChangeColumn {
+            old,
+            new,
+            position: after.or_else(|| p.eat("FIRST").then_some(ColumnPosition::First)),
+        }
     } else if p.eat("ADD") {
         let (if_not_exists, mut partitions) = (p.eat("IF NOT EXISTS"), Vec::new());
         while partitions.is_empty() || p.eat_token(Token::Comma) || p.sees("PARTITION") {

@@ -75,8 +75,12 @@ fn command(text: &str) -> Option<Statement> {
             Statement::SetTimeZone(words().nth(2).filter(|zone| !zone.eq_ignore_ascii_case("local")))
         }
         "set" => match rest.split_once('=') {
-            Some((key, value)) => Statement::Set { key: Some(key.trim().to_owned()), value: Some(value.trim().to_owned()) },
-            None => Statement::Set { key: Some(rest.to_owned()).filter(|key| !key.is_empty() && key != "-v"), value: None },
+            Some((key, value)) => {
+                Statement::Set { key: Some(key.trim().to_owned()), value: Some(value.trim().to_owned()) }
+            }
+            None => {
+                Statement::Set { key: Some(rest.to_owned()).filter(|key| !key.is_empty() && key != "-v"), value: None }
+            }
         },
         _ => return None,
     })
@@ -86,7 +90,9 @@ fn statement(p: &mut Parser, sql: &str) -> Parsed<Statement> {
     if query::starts_query(p, 0) || p.sees("INSERT") || *p.token(0) == Token::LParen {
         return modify::query_or_insert(p);
     }
-    p.refuse(&["GRANT", "REVOKE", "EXPORT", "IMPORT", "LOCK", "UNLOCK", "BEGIN", "START", "COMMIT", "ROLLBACK", "CACHE"])?;
+    p.refuse(&[
+        "GRANT", "REVOKE", "EXPORT", "IMPORT", "LOCK", "UNLOCK", "BEGIN", "START", "COMMIT", "ROLLBACK", "CACHE",
+    ])?;
     let word = p.ident().or_else(|_| p.wanted("a statement"))?;
     Ok(match word.value.to_uppercase().as_str() {
         "CREATE" => create::create(p, sql)?,
@@ -118,7 +124,12 @@ fn statement(p: &mut Parser, sql: &str) -> Parsed<Statement> {
             }
             Statement::Explain { analyze, verbose, statement: Box::new(statement(p, sql)?) }
         }
-        _ => return error_at(word.span.start, format!("unknown statement `{word}`{}", did_you_mean(&word.value, FIRST_WORDS))),
+        _ => {
+            return error_at(
+                word.span.start,
+                format!("unknown statement `{word}`{}", did_you_mean(&word.value, FIRST_WORDS)),
+            );
+        }
     })
 }
 

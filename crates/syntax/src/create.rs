@@ -69,7 +69,18 @@ pub(crate) fn view(p: &mut Parser, name: Name, sql: &str) -> Parsed<CreateView> 
     p.need("AS")?;
     let (start, query) = (p.place(), query(p)?);
     let text = text_from(sql, start);
-    Ok(CreateView { name, materialized: false, temporary: false, or_replace: true, if_not_exists: false, columns, comment, properties, query, text })
+    Ok(CreateView {
+        name,
+        materialized: false,
+        temporary: false,
+        or_replace: true,
+        if_not_exists: false,
+        columns,
+        comment,
+        properties,
+        query,
+        text,
+    })
 }
 
 fn text_from(sql: &str, start: Location) -> String {
@@ -127,9 +138,24 @@ fn table(p: &mut Parser) -> Parsed<CreateTable> {
         if let Some((name, _)) = partitioned_by.iter().find(|(_, column)| column.is_some()) {
             return error_at(name.span.start, "with AS, PARTITIONED BY names columns of the query and gives no types");
         }
-        TableBody::Query { query: query(p)?, partitioned_by: partitioned_by.into_iter().map(|(name, _)| name).collect() }
+        TableBody::Query {
+            query: query(p)?,
+            partitioned_by: partitioned_by.into_iter().map(|(name, _)| name).collect(),
+        }
     };
-    Ok(CreateTable { name, or_replace: false, if_not_exists, external: false, temporary: false, body, comment, buckets, format, location, properties })
+    Ok(CreateTable {
+        name,
+        or_replace: false,
+        if_not_exists,
+        external: false,
+        temporary: false,
+        body,
+        comment,
+        buckets,
+        format,
+        location,
+        properties,
+    })
 }
 
 /// Hive defines the column here; Spark may only name it.
@@ -194,6 +220,10 @@ pub(crate) fn drop(p: &mut Parser) -> Parsed<Statement> {
 }
 
 pub(crate) fn relation_kind(p: &mut Parser) -> Option<RelationKind> {
-    let kinds = [("TABLE", RelationKind::Table), ("VIEW", RelationKind::View), ("MATERIALIZED VIEW", RelationKind::MaterializedView)];
+    let kinds = [
+        ("TABLE", RelationKind::Table),
+        ("VIEW", RelationKind::View),
+        ("MATERIALIZED VIEW", RelationKind::MaterializedView),
+    ];
     kinds.into_iter().find(|(words, _)| p.eat(words)).map(|(_, kind)| kind)
 }

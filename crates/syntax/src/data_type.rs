@@ -76,7 +76,8 @@ fn nested_type(p: &mut Parser, depth: usize) -> Parsed<SqlType> {
         ("varchar", _) => error_at(place, "VARCHAR takes one length, from 1 to 65535"),
         ("char", _) => error_at(place, "CHAR takes one length, from 1 to 255"),
         _ => {
-            let known = PLAIN_TYPES.iter().map(|(name, _)| *name).chain(["decimal", "varchar", "array", "map", "struct"]);
+            let known =
+                PLAIN_TYPES.iter().map(|(name, _)| *name).chain(["decimal", "varchar", "array", "map", "struct"]);
             error_at(place, format!("unknown type `{name}`{}", did_you_mean(&name, known)))
         }
     }

@@ -139,7 +139,8 @@ fn holds_query(p: &Parser) -> bool {
         ahead += 1;
         if depth < lowest {
             lowest = depth;
-            let goes_on = ["UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT"].iter().any(|word| p.is_word(ahead, word));
+            let goes_on =
+                ["UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT"].iter().any(|word| p.is_word(ahead, word));
             if !goes_on && *p.token(ahead) != Token::RParen {
                 return false;
             }
@@ -166,7 +167,13 @@ pub(crate) fn factor(p: &mut Parser) -> Parsed<TableFactor> {
             return error_at(p.place(), "a LATERAL subquery is not supported");
         }
         let (name, args) = (p.object_name()?, arguments(p)?);
-        return Ok(TableFactor::Function { lateral: true, name, args, with_ordinality: false, alias: alias_with_columns(p)? });
+        return Ok(TableFactor::Function {
+            lateral: true,
+            name,
+            args,
+            with_ordinality: false,
+            alias: alias_with_columns(p)?,
+        });
     }
     if !matches!(p.token(0), Token::Word(_)) || p.sees_any(&["SELECT", "WHERE", "GROUP BY", "ORDER BY", "JOIN", "ON"]) {
         return p.wanted("a table");
@@ -204,12 +211,16 @@ fn sample(p: &mut Parser) -> Parsed<Option<TableSampleKind>> {
             let (bucket, total) = (p.parse_number_value()?, p.need("OUT OF").and_then(|()| p.parse_number_value())?);
             return Ok((Some(TableSampleBucket { bucket, total, on: p.after("ON", Parser::parse_expr)? }), None));
         }
-        let value = Expr::Value(p.parse_number_value().or_else(|_| error_at(p.place(), "TABLESAMPLE by size is not supported"))?);
-        let unit = if p.eat("ROWS") { TableSampleUnit::Rows } else { p.need("PERCENT").map(|()| TableSampleUnit::Percent)? };
+        let value = Expr::Value(
+            p.parse_number_value().or_else(|_| error_at(p.place(), "TABLESAMPLE by size is not supported"))?,
+        );
+        let unit =
+            if p.eat("ROWS") { TableSampleUnit::Rows } else { p.need("PERCENT").map(|()| TableSampleUnit::Percent)? };
         Ok((None, Some(TableSampleQuantity { parenthesized: true, value, unit: Some(unit) })))
     })?;
     let seed = p.after("REPEATABLE", |p| p.bracketed(Parser::parse_number_value))?;
     let seed = seed.map(|value| TableSampleSeed { modifier: TableSampleSeedModifier::Repeatable, value });
-    let sample = TableSample { modifier: TableSampleModifier::TableSample, name: None, quantity, seed, bucket, offset: None };
+    let sample =
+        TableSample { modifier: TableSampleModifier::TableSample, name: None, quantity, seed, bucket, offset: None };
     Ok(Some(TableSampleKind::BeforeTableAlias(Box::new(sample))))
 }

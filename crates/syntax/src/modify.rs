@@ -42,7 +42,12 @@ fn insert(p: &mut Parser, with: Option<With>, shared: Option<Vec<TableWithJoins>
         p.eat("TABLE");
         let (table, early) = (p.name()?, column_list(p)?);
         let (partition, if_not_exists) = (p.partition()?, p.eat("IF NOT EXISTS"));
-        InsertTarget::Table { table, partition, if_not_exists, columns: if early.is_empty() { column_list(p)? } else { early } }
+        InsertTarget::Table {
+            table,
+            partition,
+            if_not_exists,
+            columns: if early.is_empty() { column_list(p)? } else { early },
+        }
     };
     let query = match (p.sees("WITH"), with) {
         (true, None) => query(p)?,
@@ -104,13 +109,20 @@ fn merge_clause(p: &mut Parser) -> Parsed<MergeClause> {
             MergeAction::InsertAll
         } else {
             let columns = if p.sees("VALUES") { Vec::new() } else { p.bracketed_list(|p| Ok(p.name()?.name))? };
-            MergeAction::Insert { columns, values: p.need("VALUES").and_then(|()| p.bracketed_list(Parser::parse_expr))? }
+            MergeAction::Insert {
+                columns,
+                values: p.need("VALUES").and_then(|()| p.bracketed_list(Parser::parse_expr))?,
+            }
         }
     } else if p.eat("DELETE") {
         MergeAction::Delete
     } else {
         p.need("UPDATE SET")?;
-        if when == MergeWhen::Matched && p.eat_token(Token::Mul) { MergeAction::UpdateAll } else { MergeAction::Update(assignments(p)?) }
+        if when == MergeWhen::Matched && p.eat_token(Token::Mul) {
+            MergeAction::UpdateAll
+        } else {
+            MergeAction::Update(assignments(p)?)
+        }
     };
     Ok(MergeClause { when, condition, action })
 }

@@ -21,7 +21,11 @@ pub(crate) fn query(p: &mut Parser) -> Parsed<Box<Query>> {
 }
 
 /// `shared` is a FROM clause that came before the SELECT.
-pub(crate) fn query_after(p: &mut Parser, with: Option<With>, shared: Option<Vec<TableWithJoins>>) -> Parsed<Box<Query>> {
+pub(crate) fn query_after(
+    p: &mut Parser,
+    with: Option<With>,
+    shared: Option<Vec<TableWithJoins>>,
+) -> Parsed<Box<Query>> {
     let first = match shared {
         Some(from) => SetExpr::Select(select(p, Some(from))?),
         None => term(p)?,
@@ -66,7 +70,8 @@ fn set_operations(p: &mut Parser, mut body: SetExpr) -> Parsed<SetExpr> {
     for _ in 0..MAX_BRANCHES {
         let operators = [("UNION", Union), ("INTERSECT", Intersect), ("EXCEPT", Except), ("MINUS", Except)];
         let Some((_, op)) = operators.into_iter().find(|(word, _)| p.eat(word)) else { return Ok(body) };
-        let set_quantifier = if !p.eat("DISTINCT") && p.eat("ALL") { SetQuantifier::All } else { SetQuantifier::Distinct };
+        let set_quantifier =
+            if !p.eat("DISTINCT") && p.eat("ALL") { SetQuantifier::All } else { SetQuantifier::Distinct };
         body = SetExpr::SetOperation { left: Box::new(body), op, set_quantifier, right: Box::new(term(p)?) };
     }
     error_at(p.place(), format!("a query may have at most {MAX_BRANCHES} set operations"))
@@ -87,7 +92,8 @@ pub(crate) fn values(p: &mut Parser) -> Parsed<SetExpr> {
     p.need("VALUES")?;
     let row = |p: &mut Parser| {
         let opening_token = AttachedToken(p.peek_token());
-        let content = if *p.token(0) == Token::LParen { p.bracketed_list(Parser::parse_expr)? } else { vec![p.parse_expr()?] };
+        let content =
+            if *p.token(0) == Token::LParen { p.bracketed_list(Parser::parse_expr)? } else { vec![p.parse_expr()?] };
         Ok(Parens { opening_token, content, closing_token: AttachedToken::empty() })
     };
     Ok(SetExpr::Values(Values { explicit_row: false, value_keyword: false, rows: p.list(row)? }))
@@ -194,7 +200,8 @@ fn group_by(p: &mut Parser) -> Parsed<GroupByExpr> {
 
 fn grouping_item(p: &mut Parser) -> Parsed<Expr> {
     let is_empty_set = |p: &mut Parser| p.consume_tokens(&[Token::LParen, Token::RParen]);
-    let sets = |p: &mut Parser| p.bracketed_list(|p| Ok(if is_empty_set(p) { Vec::new() } else { vec![p.parse_expr()?] }));
+    let sets =
+        |p: &mut Parser| p.bracketed_list(|p| Ok(if is_empty_set(p) { Vec::new() } else { vec![p.parse_expr()?] }));
     let is_call = *p.token(1) == Token::LParen;
     if p.eat("GROUPING SETS") {
         sets(p).map(Expr::GroupingSets)

@@ -22,7 +22,11 @@ fn database(p: &mut Parser) -> Parsed<Option<Ident>> {
 }
 
 pub(crate) fn show(p: &mut Parser) -> Parsed<Show> {
-    let listings = [("TABLES", None), ("VIEWS", Some(RelationKind::View)), ("MATERIALIZED VIEWS", Some(RelationKind::MaterializedView))];
+    let listings = [
+        ("TABLES", None),
+        ("VIEWS", Some(RelationKind::View)),
+        ("MATERIALIZED VIEWS", Some(RelationKind::MaterializedView)),
+    ];
     Ok(if let Some((_, kind)) = listings.into_iter().find(|(words, _)| p.eat(words)) {
         Show::Tables { kind, database: database(p)?, pattern: pattern(p)? }
     } else if p.eat_any(&["DATABASES", "SCHEMAS"]) {
@@ -36,7 +40,10 @@ pub(crate) fn show(p: &mut Parser) -> Parsed<Show> {
     } else if p.eat_any(&["CREATE TABLE", "CREATE VIEW", "CREATE MATERIALIZED VIEW"]) {
         Show::CreateTable(p.name()?)
     } else if p.eat("TBLPROPERTIES") {
-        Show::Properties { table: p.name()?, key: (*p.token(0) == Token::LParen).then(|| p.bracketed(Parser::text)).transpose()? }
+        Show::Properties {
+            table: p.name()?,
+            key: (*p.token(0) == Token::LParen).then(|| p.bracketed(Parser::text)).transpose()?,
+        }
     } else if p.eat("FUNCTIONS") {
         Show::Functions { pattern: pattern(p)? }
     } else {

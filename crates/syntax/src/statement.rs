@@ -12,45 +12,116 @@ pub enum Statement {
     Query(Box<Query>),
     /// Several for a multi-insert; each holds its own copy of the shared `WITH` and `FROM`.
     Insert(Vec<Insert>),
-    Update { table: Name, alias: Option<Ident>, assignments: Vec<(Ident, Expr)>, filter: Option<Box<Expr>> },
-    Delete { table: Name, alias: Option<Ident>, filter: Option<Box<Expr>> },
+    Update {
+        table: Name,
+        alias: Option<Ident>,
+        assignments: Vec<(Ident, Expr)>,
+        filter: Option<Box<Expr>>,
+    },
+    Delete {
+        table: Name,
+        alias: Option<Ident>,
+        filter: Option<Box<Expr>>,
+    },
     Merge(Box<Merge>),
-    Load { path: String, local: bool, overwrite: bool, table: Name, partition: PartitionSpec },
-    Truncate { table: Name, partition: PartitionSpec },
+    Load {
+        path: String,
+        local: bool,
+        overwrite: bool,
+        table: Name,
+        partition: PartitionSpec,
+    },
+    Truncate {
+        table: Name,
+        partition: PartitionSpec,
+    },
 
-    CreateDatabase { name: Ident, if_not_exists: bool, comment: Option<String>, location: Option<String>, properties: Properties },
-    AlterDatabase { name: Ident, location: Option<String>, properties: Properties },
-    DropDatabase { name: Ident, if_exists: bool, cascade: bool },
+    CreateDatabase {
+        name: Ident,
+        if_not_exists: bool,
+        comment: Option<String>,
+        location: Option<String>,
+        properties: Properties,
+    },
+    AlterDatabase {
+        name: Ident,
+        location: Option<String>,
+        properties: Properties,
+    },
+    DropDatabase {
+        name: Ident,
+        if_exists: bool,
+        cascade: bool,
+    },
     CreateTable(Box<CreateTable>),
     /// Also `ALTER VIEW … AS`, as a replacement.
     CreateView(Box<CreateView>),
     /// `REFRESH MATERIALIZED VIEW v`, or Hive's `ALTER MATERIALIZED VIEW v REBUILD`.
     Refresh(Name),
     /// `ALTER TABLE` and `ALTER VIEW`.
-    Alter { table: Name, change: Alteration },
-    Drop { kind: RelationKind, name: Name, if_exists: bool, purge: bool },
+    Alter {
+        table: Name,
+        change: Alteration,
+    },
+    Drop {
+        kind: RelationKind,
+        name: Name,
+        if_exists: bool,
+        purge: bool,
+    },
     Undrop(Name),
     /// `MSCK [REPAIR] TABLE`, and `ALTER TABLE … RECOVER PARTITIONS`. With neither flag it only reports.
-    Repair { table: Name, add: bool, drop: bool },
+    Repair {
+        table: Name,
+        add: bool,
+        drop: bool,
+    },
     /// `ANALYZE TABLE` and `REFRESH TABLE`: statistics and listings are always current.
     Analyze(Name),
     /// `OPTIMIZE t`, `ALTER TABLE … CONCATENATE` and `ALTER TABLE … COMPACT`.
-    Compact { table: Name, partition: PartitionSpec },
+    Compact {
+        table: Name,
+        partition: PartitionSpec,
+    },
     /// `VACUUM t [RETAIN n HOURS]`.
-    Vacuum { table: Name, retain_hours: Option<u64> },
-    CreateFunction { name: Name, temporary: bool, or_replace: bool, if_not_exists: bool, class: String, resources: Vec<String> },
-    DropFunction { name: Name, temporary: bool, if_exists: bool },
+    Vacuum {
+        table: Name,
+        retain_hours: Option<u64>,
+    },
+    CreateFunction {
+        name: Name,
+        temporary: bool,
+        or_replace: bool,
+        if_not_exists: bool,
+        class: String,
+        resources: Vec<String>,
+    },
+    DropFunction {
+        name: Name,
+        temporary: bool,
+        if_exists: bool,
+    },
 
     Use(Ident),
     /// `SET`, `SET key` or `SET key=value`, the value trimmed and otherwise as written.
-    Set { key: Option<String>, value: Option<String> },
+    Set {
+        key: Option<String>,
+        value: Option<String>,
+    },
     /// `None` is `LOCAL`.
     SetTimeZone(Option<String>),
     Reset(Vec<String>),
     /// `ADD JAR|FILE|ARCHIVE …`, the kind in upper case.
-    AddResource { kind: String, paths: Vec<String> },
+    AddResource {
+        kind: String,
+        paths: Vec<String>,
+    },
     Show(Show),
-    Explain { analyze: bool, verbose: bool, statement: Box<Statement> },
+    Explain {
+        analyze: bool,
+        verbose: bool,
+        statement: Box<Statement>,
+    },
 
     /// `dfs ARGS`.
     Dfs(Vec<String>),
@@ -121,7 +192,10 @@ pub enum MergeAction {
     /// `UPDATE SET *`.
     UpdateAll,
     Delete,
-    Insert { columns: Vec<Ident>, values: Vec<Expr> },
+    Insert {
+        columns: Vec<Ident>,
+        values: Vec<Expr>,
+    },
     /// `INSERT *`.
     InsertAll,
 }
@@ -155,10 +229,16 @@ pub struct CreateTable {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TableBody {
-    Columns { columns: Vec<Column>, partitioned_by: Vec<Column> },
+    Columns {
+        columns: Vec<Column>,
+        partitioned_by: Vec<Column>,
+    },
     Like(Name),
     /// `partitioned_by` names columns of the query.
-    Query { query: Box<Query>, partitioned_by: Vec<Ident> },
+    Query {
+        query: Box<Query>,
+        partitioned_by: Vec<Ident>,
+    },
 }
 
 /// `CLUSTERED BY (…) [SORTED BY (…)] INTO n BUCKETS`.
@@ -191,19 +271,41 @@ pub enum Alteration {
     Rename(Name),
     AddColumns(Vec<Column>),
     ReplaceColumns(Vec<Column>),
-    ChangeColumn { old: Ident, new: Column, position: Option<ColumnPosition> },
-    RenameColumn { old: Ident, new: Ident },
+    ChangeColumn {
+        old: Ident,
+        new: Column,
+        position: Option<ColumnPosition>,
+    },
+    RenameColumn {
+        old: Ident,
+        new: Ident,
+    },
     DropColumns(Vec<Ident>),
     /// Each with its own location, if it has one.
-    AddPartitions { if_not_exists: bool, partitions: Vec<(PartitionSpec, Option<String>)> },
+    AddPartitions {
+        if_not_exists: bool,
+        partitions: Vec<(PartitionSpec, Option<String>)>,
+    },
     /// Each partition is a conjunction of comparisons: `PARTITION (dt<'x', hr=1)`.
-    DropPartitions { if_exists: bool, partitions: Vec<Vec<(Ident, BinaryOperator, Expr)>> },
-    RenamePartition { old: PartitionSpec, new: PartitionSpec },
-    SetLocation { partition: PartitionSpec, location: String },
+    DropPartitions {
+        if_exists: bool,
+        partitions: Vec<Vec<(Ident, BinaryOperator, Expr)>>,
+    },
+    RenamePartition {
+        old: PartitionSpec,
+        new: PartitionSpec,
+    },
+    SetLocation {
+        partition: PartitionSpec,
+        location: String,
+    },
     /// `SET SERDE`, `SET SERDEPROPERTIES` and `SET FILEFORMAT`: the parts that are present change.
     SetFormat(FormatClause),
     SetProperties(Properties),
-    UnsetProperties { if_exists: bool, keys: Vec<String> },
+    UnsetProperties {
+        if_exists: bool,
+        keys: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -215,16 +317,35 @@ pub enum ColumnPosition {
 /// `SHOW …` and `DESCRIBE …`. A pattern is Hive's: `*` or `%` for any text, `|` between choices.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Show {
-    Databases { pattern: Option<String> },
+    Databases {
+        pattern: Option<String>,
+    },
     /// `SHOW TABLES` has no `kind`, and lists views too.
-    Tables { kind: Option<RelationKind>, database: Option<Ident>, pattern: Option<String> },
+    Tables {
+        kind: Option<RelationKind>,
+        database: Option<Ident>,
+        pattern: Option<String>,
+    },
     Columns(Name),
-    Partitions { table: Name, partition: PartitionSpec },
+    Partitions {
+        table: Name,
+        partition: PartitionSpec,
+    },
     CreateTable(Name),
-    Properties { table: Name, key: Option<String> },
-    Functions { pattern: Option<String> },
+    Properties {
+        table: Name,
+        key: Option<String>,
+    },
+    Functions {
+        pattern: Option<String>,
+    },
     /// `DESCRIBE [FORMATTED|EXTENDED] t [PARTITION (…)] [column]`.
-    Table { table: Name, detailed: bool, partition: PartitionSpec, column: Option<Ident> },
+    Table {
+        table: Name,
+        detailed: bool,
+        partition: PartitionSpec,
+        column: Option<Ident>,
+    },
     Database(Ident),
     Function(Name),
     /// `DESCRIBE HISTORY t`.

@@ -17,15 +17,26 @@ fn failure(sql: &str) -> (String, u64, u64) {
 
 #[test]
 fn a_semicolon_ends_a_statement_only_outside_quotes_and_comments() {
-    assert_eq!(texts("select ';' -- a;b\n; /* ; */ select `;`, \"\\\";\";;"), ["select ';' -- a;b", "select `;`, \"\\\";\""]);
-    assert_eq!(texts("dfs -ls /a/*; set k=a\\;b -- note\n; select 1 /* x */"), ["dfs -ls /a/*", "set k=a;b", "select 1 /* x */"]);
+    assert_eq!(
+        texts("select ';' -- a;b\n; /* ; */ select `;`, \"\\\";\";;"),
+        ["select ';' -- a;b", "select `;`, \"\\\";\""]
+    );
+    assert_eq!(
+        texts("dfs -ls /a/*; set k=a\\;b -- note\n; select 1 /* x */"),
+        ["dfs -ls /a/*", "set k=a;b", "select 1 /* x */"]
+    );
     assert_eq!(split("-- 中\n\n  use a;\nuse b").statements[0].start, Position { line: 3, column: 3 });
     assert!(!split("use a; use b").terminated && split("use a; -- done").terminated);
 }
 
 #[test]
 fn variables_are_replaced_until_none_is_known() {
-    let lookup = |name: &str| [("a", "${b}"), ("b", "2"), ("loop", "${loop}")].iter().find(|pair| pair.0 == name).map(|pair| pair.1.to_owned());
+    let lookup = |name: &str| {
+        [("a", "${b}"), ("b", "2"), ("loop", "${loop}")]
+            .iter()
+            .find(|pair| pair.0 == name)
+            .map(|pair| pair.1.to_owned())
+    };
     assert_eq!(substitute("'${a}' ${c} ${", &lookup).unwrap(), "'2' ${c} ${");
     assert!(substitute("${loop}", &lookup).unwrap_err().message.contains("40 deep"));
 }
@@ -37,12 +48,18 @@ fn strings_take_hives_escapes() {
 
 #[test]
 fn keywords_can_be_names() {
-    assert_eq!(shown("select user, value date, t.from, 7d_sum from order t"), "SELECT user, value AS date, t.`from`, 7d_sum FROM order AS t");
+    assert_eq!(
+        shown("select user, value date, t.from, 7d_sum from order t"),
+        "SELECT user, value AS date, t.`from`, 7d_sum FROM order AS t"
+    );
 }
 
 #[test]
 fn an_error_keeps_its_place_inside_subqueries() {
-    assert_eq!(failure("select * from (\n  select a, from t) x"), ("expected an expression, found `from`".to_owned(), 2, 13));
+    assert_eq!(
+        failure("select * from (\n  select a, from t) x"),
+        ("expected an expression, found `from`".to_owned(), 2, 13)
+    );
     assert_eq!(failure("select a，b"), ("`，` (U+FF0C) is not SQL's punctuation".to_owned(), 1, 9));
     assert_eq!(failure("selct 1").0, "unknown statement `selct`; did you mean `SELECT`?");
     assert_eq!(failure("select * from a last join b on x").0, "LAST JOIN is not supported");

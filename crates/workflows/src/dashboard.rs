@@ -36,19 +36,25 @@ impl Chart {
         if self.axis.is_none() != (self.kind == ChartKind::Number) {
             fail!("a chart needs an axis, unless its type is `number`");
         }
-        let value = parse_query(&format!("SELECT {}", self.value)).map_err(|error| Error::Invalid(format!("in the value '{}': {error}", self.value)))?;
+        let value = parse_query(&format!("SELECT {}", self.value))
+            .map_err(|error| Error::Invalid(format!("in the value '{}': {error}", self.value)))?;
         if !matches!(&*value.body, SetExpr::Select(select) if select.projection.len() == 1 && select.from.is_empty()) {
             fail!("the value '{}' must be one expression, such as sum(amount)", self.value);
         }
         let mut statements: Vec<_> = split(worksheet).statements.into_iter().map(|piece| piece.text).collect();
         // A statement with variables may not parse until they are filled in.
         let parsed = |text: &String| lakemill_syntax::parse(text).ok();
-        let Some(query) = statements.pop().filter(|last| parsed(last).is_none_or(|last| matches!(last, Statement::Query(_)))) else {
+        let Some(query) =
+            statements.pop().filter(|last| parsed(last).is_none_or(|last| matches!(last, Statement::Query(_))))
+        else {
             fail!("worksheet `{}` does not end in a query", self.worksheet);
         };
         statements.retain(|text| !matches!(parsed(text), Some(Statement::Query(_))));
         if !statements.iter().filter_map(parsed).all(|statement| only_sets_up(&statement)) {
-            fail!("worksheet `{}` changes tables; before a chart's query it may only have USE, SET, and temporary tables and views", self.worksheet);
+            fail!(
+                "worksheet `{}` changes tables; before a chart's query it may only have USE, SET, and temporary tables and views",
+                self.worksheet
+            );
         }
         statements.push(match self.axis.as_deref().map(quote_name) {
             Some(axis) => format!("SELECT {axis}, {} FROM ({query}\n) result GROUP BY 1 ORDER BY 1", self.value),
@@ -69,19 +75,39 @@ fn only_sets_up(statement: &Statement) -> bool {
 
 impl PinnedDashboard {
     pub fn new(reader: &Reader, dashboard: &Object) -> Result<Self> {
-        let pinned = |chart: Chart| Ok((chart.key(), chart.script(&find(reader, ObjectKind::Worksheet, &chart.worksheet)?.0.text)?));
-        Ok(Self { name: dashboard.name.clone(), charts: parse::<Dashboard>(dashboard)?.charts.into_iter().map(pinned).collect::<Result<_>>()? })
+        let pinned = |chart: Chart| {
+            Ok((chart.key(), chart.script(&find(reader, ObjectKind::Worksheet, &chart.worksheet)?.0.text)?))
+        };
+        Ok(Self {
+            name: dashboard.name.clone(),
+            charts: parse::<Dashboard>(dashboard)?.charts.into_iter().map(pinned).collect::<Result<_>>()?,
+        })
     }
 
     /// Runs every chart, with the variables of `job`. Returns what stores the results, and the first error.
     pub async fn compute(&self, workspace: &Workspace, job: &Job) -> (Record, Option<String>) {
-        let jobs: Vec<_> = (1..).zip(&self.charts).map(|(number, (_, sql))| Job { source: format!("chart {number} of {}", self.name), sql: sql.clone(), ..job.clone() }).collect();
+        let jobs: Vec<_> = (1..)
+            .zip(&self.charts)
+            .map(|(number, (_, sql))| Job {
+                source: format!("chart {number} of {}", self.name),
+                sql: sql.clone(),
+                ..job.clone()
+            })
+            .collect();
         let run = |job| {
             let runner = workspace.runner.clone();
-            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move { runner.read(job).await.map_err(|failure| failure.message) }))
+            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
+                runner.read(job).await.map_err(|failure| failure.message)
+            }))
         };
-        let results: Vec<_> = stream::iter(jobs).map(run).buffered(CHARTS_AT_ONCE).map(|ended| ended.unwrap_or_else(|error| Err(error.to_string()))).collect().await;
-        let (error, own, is_cancelled) = (results.iter().find_map(|result| result.as_ref().err().cloned()), self.clone(), job.cancel.is_cancelled());
+        let results: Vec<_> = stream::iter(jobs)
+            .map(run)
+            .buffered(CHARTS_AT_ONCE)
+            .map(|ended| ended.unwrap_or_else(|error| Err(error.to_string())))
+            .collect()
+            .await;
+        let (error, own, is_cancelled) =
+            (results.iter().find_map(|result| result.as_ref().err().cloned()), self.clone(), job.cancel.is_cancelled());
         let record: Record = Box::new(move |writer| {
             own.charts.iter().zip(results).filter(|_| !is_cancelled).try_for_each(|((key, _), result)| match result {
                 Ok(rows) => writer.save_chart_rows(&own.name, key, &rows, now()),
@@ -97,13 +123,20 @@ impl Workspace {
     pub fn charts(&self, dashboard: &str) -> Result<Vec<ChartView>> {
         let reader = self.metastore.read()?;
         let charts = parse::<Dashboard>(&find(&reader, ObjectKind::Dashboard, dashboard)?.0)?.charts;
-        charts.into_iter().map(|chart| Ok(ChartView { data: reader.chart_data(dashboard, &chart.key())?, chart })).collect()
+        charts
+            .into_iter()
+            .map(|chart| Ok(ChartView { data: reader.chart_data(dashboard, &chart.key())?, chart }))
+            .collect()
     }
 
     /// A chart that fails keeps its earlier rows, beside its error.
     pub async fn refresh(&self, dashboard: &str, cancel: tokio_util::sync::CancellationToken) -> Result<()> {
-        let pinned = self.metastore.read().map_err(Error::from).and_then(|reader| PinnedDashboard::new(&reader, &find(&reader, ObjectKind::Dashboard, dashboard)?.0))?;
-        let job = Job { source: String::new(), sql: String::new(), variables: crate::run::date_variables(None), cancel };
+        let pinned =
+            self.metastore.read().map_err(Error::from).and_then(|reader| {
+                PinnedDashboard::new(&reader, &find(&reader, ObjectKind::Dashboard, dashboard)?.0)
+            })?;
+        let job =
+            Job { source: String::new(), sql: String::new(), variables: crate::run::date_variables(None), cancel };
         Ok(self.metastore.write(pinned.compute(self, &job).await.0)?)
     }
 }

@@ -38,7 +38,9 @@ fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     if !folder.exists() {
         return Ok(Vec::new());
     }
-    let mut paths: Vec<_> = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()).map_err(at(folder))?;
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+        .map_err(at(folder))?;
     paths.retain(|path: &PathBuf| !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.'));
     paths.sort();
     Ok(paths)
@@ -54,7 +56,8 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Object>> {
     let (mut objects, mut names) = (Vec::new(), HashSet::new());
     for kind in ObjectKind::ALL {
         for path in visible_entries(&folder.join(format!("{kind}s")))? {
-            let (name, extension) = (path.file_stem().unwrap_or_default().to_string_lossy(), path.extension().unwrap_or_default());
+            let (name, extension) =
+                (path.file_stem().unwrap_or_default().to_string_lossy(), path.extension().unwrap_or_default());
             if !path.is_file() || !extensions(kind).iter().any(|known| extension.eq_ignore_ascii_case(known)) {
                 fail!("{}: a {kind} is a file named NAME.{}", path.display(), extensions(kind)[0]);
             }
@@ -89,7 +92,10 @@ impl Workspace {
                     let notes = check(writer, &object).within(file_name(&object))?;
                     applied.notes.extend(notes.into_iter().filter(|_| objects.contains(&object)));
                     if kind == ObjectKind::Dashboard {
-                        writer.retain_charts(&object.name, &parse::<Dashboard>(&object)?.charts.iter().map(Chart::key).collect::<Vec<_>>())?;
+                        writer.retain_charts(
+                            &object.name,
+                            &parse::<Dashboard>(&object)?.charts.iter().map(Chart::key).collect::<Vec<_>>(),
+                        )?;
                     }
                 }
             }
@@ -105,7 +111,9 @@ impl Workspace {
                 let usual = folder.join(file_name(&object));
                 let mut spellings = extensions(kind).iter().map(|extension| usual.with_extension(extension));
                 let path = spellings.find(|path| path.exists()).unwrap_or(usual.clone());
-                fs::create_dir_all(folder.join(format!("{kind}s"))).and_then(|()| fs::write(&path, &object.text)).map_err(at(&path))?;
+                fs::create_dir_all(folder.join(format!("{kind}s")))
+                    .and_then(|()| fs::write(&path, &object.text))
+                    .map_err(at(&path))?;
                 count += 1;
             }
         }

@@ -80,6 +80,8 @@ fn now() -> i64 {
 
 /// The current object of this name, and its version.
 fn find(reader: &Reader, kind: ObjectKind, name: &str) -> Result<(Object, i64)> {
-    let Some(found) = reader.object(kind, name)? else { fail!("unknown {kind} `{name}`{}", did_you_mean(name, reader.object_names(kind)?)) };
+    let Some(found) = reader.object(kind, name)? else {
+        fail!("unknown {kind} `{name}`{}", did_you_mean(name, reader.object_names(kind)?))
+    };
     Ok(found)
 }

@@ -23,7 +23,9 @@ use crate::{Error, Job, Result, Workspace, fail, find, now};
 /// `None` is today.
 pub(crate) fn date_variables(date: Option<NaiveDate>) -> BTreeMap<String, String> {
     let date = date.unwrap_or_else(|| chrono::Local::now().date_naive());
-    [("date", "%Y-%m-%d"), ("dt", "%Y%m%d")].map(|(name, pattern)| (name.to_owned(), date.format(pattern).to_string())).into()
+    [("date", "%Y-%m-%d"), ("dt", "%Y%m%d")]
+        .map(|(name, pattern)| (name.to_owned(), date.format(pattern).to_string()))
+        .into()
 }
 
 /// A workflow and all that it runs, as they were when the run began.
@@ -35,16 +37,27 @@ struct Pinned {
 
 impl Workspace {
     /// Runs the workflow to its end; `report` hears of each task as it ends.
-    pub async fn run(&self, workflow: &str, date: Option<NaiveDate>, parameters: BTreeMap<String, String>, cancel: CancellationToken, report: impl Fn(&TaskRun)) -> Result<Run> {
+    pub async fn run(
+        &self,
+        workflow: &str,
+        date: Option<NaiveDate>,
+        parameters: BTreeMap<String, String>,
+        cancel: CancellationToken,
+        report: impl Fn(&TaskRun),
+    ) -> Result<Run> {
         let Pinned { mut run, tasks, needs } = self.pin(workflow, date, parameters, &cancel)?;
-        let _alive = self.metastore.write(|writer| writer.add_run(&mut run).map_err(Error::from).and_then(|()| self.lock(run.id)))?;
+        let _alive = self
+            .metastore
+            .write(|writer| writer.add_run(&mut run).map_err(Error::from).and_then(|()| self.lock(run.id)))?;
         let (mut unmet, followers) = (needs.iter().map(Vec::len).collect_vec(), followers(&needs));
         let (mut tasks, mut running) = (tasks.into_iter().map(Some).collect_vec(), JoinSet::new());
         let mut ready = unmet.iter().positions(|count| *count == 0).collect_vec();
         loop {
             for position in ready.drain(..) {
-                let (slot, state) = (Slot { workspace: self.clone(), run: run.id, position }, run.tasks[position].clone());
-                running.extend(tasks[position].take().map(|task| async move { (position, task.run(slot, state).await) }));
+                let (slot, state) =
+                    (Slot { workspace: self.clone(), run: run.id, position }, run.tasks[position].clone());
+                running
+                    .extend(tasks[position].take().map(|task| async move { (position, task.run(slot, state).await) }));
             }
             let Some(ended) = running.join_next().await else { break };
             let (position, state) = ended.map_err(|error| Error::Invalid(error.to_string()))?;
@@ -56,7 +69,8 @@ impl Workspace {
             }
         }
         let has_succeeded = run.tasks.iter().all(|task| task.state == State::Succeeded);
-        let (own, of_the_rest) = if cancel.is_cancelled() { (State::Cancelled, State::Cancelled) } else { (State::Failed, State::Skipped) };
+        let (own, of_the_rest) =
+            if cancel.is_cancelled() { (State::Cancelled, State::Cancelled) } else { (State::Failed, State::Skipped) };
         for task in run.tasks.iter_mut().filter(|task| !task.state.has_ended()) {
             task.state = of_the_rest;
             report(task);
@@ -92,28 +106,52 @@ impl Workspace {
     fn lock(&self, run: i64) -> Result<File> {
         let path = self.lock_path(run);
         let file = fs::create_dir_all(&self.lock_folder).and_then(|()| File::create(&path));
-        file.and_then(|file| file.try_lock().map(|()| file).map_err(Into::into)).map_err(|source| Error::File { path, source })
+        file.and_then(|file| file.try_lock().map(|()| file).map_err(Into::into))
+            .map_err(|source| Error::File { path, source })
     }
 
-    fn pin(&self, name: &str, date: Option<NaiveDate>, given: BTreeMap<String, String>, cancel: &CancellationToken) -> Result<Pinned> {
+    fn pin(
+        &self,
+        name: &str,
+        date: Option<NaiveDate>,
+        given: BTreeMap<String, String>,
+        cancel: &CancellationToken,
+    ) -> Result<Pinned> {
         let reader = self.metastore.read()?;
         let (object, version) = find(&reader, ObjectKind::Workflow, name)?;
         let workflow: Workflow = parse(&object)?;
         if let Some(unknown) = given.keys().find(|name| !workflow.parameters.contains_key(*name)) {
-            fail!("workflow `{}` has no parameter `{unknown}`{}", object.name, did_you_mean(unknown, workflow.parameters.keys()));
+            fail!(
+                "workflow `{}` has no parameter `{unknown}`{}",
+                object.name,
+                did_you_mean(unknown, workflow.parameters.keys())
+            );
         }
         // A default yields to --date, and today to a default.
-        let layers = [date_variables(None), workflow.parameters.clone(), date.map(|date| date_variables(Some(date))).unwrap_or_default(), given];
+        let layers = [
+            date_variables(None),
+            workflow.parameters.clone(),
+            date.map(|date| date_variables(Some(date))).unwrap_or_default(),
+            given,
+        ];
         let parameters: BTreeMap<_, _> = layers.into_iter().flatten().collect();
         let (mut clusters, mut tasks, mut states) = (HashMap::new(), Vec::new(), Vec::new());
         for (name, task) in &workflow.tasks {
             let (target, version) = task.object().and_then(|(kind, name)| find(&reader, kind, name))?;
-            let cluster: Option<Cluster> = task.cluster.as_ref().map(|name| parse(&find(&reader, ObjectKind::Cluster, name)?.0)).transpose()?;
+            let cluster: Option<Cluster> =
+                task.cluster.as_ref().map(|name| parse(&find(&reader, ObjectKind::Cluster, name)?.0)).transpose()?;
             let places = || Arc::new(Semaphore::new(cluster.unwrap_or_default().size.tasks_at_once()));
             tasks.push(PinnedTask {
                 definition: task.clone(),
-                dashboard: (target.kind == ObjectKind::Dashboard).then(|| PinnedDashboard::new(&reader, &target)).transpose()?,
-                job: Job { source: format!("worksheet {}", target.name), sql: target.text, variables: parameters.clone(), cancel: cancel.clone() },
+                dashboard: (target.kind == ObjectKind::Dashboard)
+                    .then(|| PinnedDashboard::new(&reader, &target))
+                    .transpose()?,
+                job: Job {
+                    source: format!("worksheet {}", target.name),
+                    sql: target.text,
+                    variables: parameters.clone(),
+                    cancel: cancel.clone(),
+                },
                 cluster: Arc::clone(clusters.entry(task.cluster.as_deref().map(fold)).or_insert_with(places)),
             });
             states.push(TaskRun {
@@ -131,7 +169,16 @@ impl Workspace {
                 error: None,
             });
         }
-        let run = Run { id: 0, workflow: object.name, version, parameters, state: State::Running, started_at: now(), ended_at: None, tasks: states };
+        let run = Run {
+            id: 0,
+            workflow: object.name,
+            version,
+            parameters,
+            state: State::Running,
+            started_at: now(),
+            ended_at: None,
+            tasks: states,
+        };
         Ok(Pinned { run, tasks, needs: needs(&workflow.tasks)? })
     }
 }

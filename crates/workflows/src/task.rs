@@ -41,7 +41,12 @@ impl Slot {
     }
 
     fn succeeded(&self) -> Result<Option<TaskRun>> {
-        Ok(self.workspace.metastore.read()?.task_run(self.run, self.position)?.filter(|saved| saved.state == State::Succeeded))
+        Ok(self
+            .workspace
+            .metastore
+            .read()?
+            .task_run(self.run, self.position)?
+            .filter(|saved| saved.state == State::Succeeded))
     }
 }
 
@@ -49,7 +54,9 @@ impl PinnedTask {
     pub async fn run(self, slot: Slot, mut state: TaskRun) -> Result<TaskRun> {
         let cancel = &self.job.cancel;
         state.ready_at = Some(now());
-        let Some(_place) = cancel.run_until_cancelled(self.cluster.acquire()).await else { return Ok(TaskRun { state: State::Cancelled, ..state }) };
+        let Some(_place) = cancel.run_until_cancelled(self.cluster.acquire()).await else {
+            return Ok(TaskRun { state: State::Cancelled, ..state });
+        };
         (state.state, state.started_at) = (State::Running, Some(now()));
         let mut conflicts = 0;
         let failure = loop {
@@ -58,15 +65,20 @@ impl PinnedTask {
             let outcome = self.attempt(&slot, &state).await;
             // The record decides: a task whose commit went through must never run again.
             let failure = match (slot.succeeded()?, outcome) {
-                (Some(saved), outcome) => return Ok(TaskRun { error: outcome.err().map(|failure| failure.message), ..saved }),
-                (None, outcome) => outcome.err().unwrap_or(Failure { message: "the task ended without a record".to_owned(), is_conflict: false }),
+                (Some(saved), outcome) => {
+                    return Ok(TaskRun { error: outcome.err().map(|failure| failure.message), ..saved });
+                }
+                (None, outcome) => outcome
+                    .err()
+                    .unwrap_or(Failure { message: "the task ended without a record".to_owned(), is_conflict: false }),
             };
             if failure.is_conflict && conflicts < MAX_CONFLICTS {
                 conflicts += 1;
                 continue;
             }
             let delay = tokio::time::sleep(Duration::from_secs(self.definition.retry_delay_seconds));
-            if state.attempts - conflicts > self.definition.retries || cancel.run_until_cancelled(delay).await.is_none() {
+            if state.attempts - conflicts > self.definition.retries || cancel.run_until_cancelled(delay).await.is_none()
+            {
                 break failure;
             }
         };
@@ -83,15 +95,27 @@ impl PinnedTask {
             return outcome;
         }
         job.cancel.cancel();
-        work.await.map_err(|_| Failure { message: format!("the task took longer than its timeout of {seconds} seconds"), is_conflict: false })
+        work.await.map_err(|_| Failure {
+            message: format!("the task took longer than its timeout of {seconds} seconds"),
+            is_conflict: false,
+        })
     }
 
     async fn work(&self, slot: &Slot, state: TaskRun, job: Job) -> Result<(), Failure> {
         let own = slot.clone();
-        let success = move |rows_written| own.record(TaskRun { state: State::Succeeded, ended_at: Some(now()), rows_written, ..state });
+        let success = move |rows_written| {
+            own.record(TaskRun { state: State::Succeeded, ended_at: Some(now()), rows_written, ..state })
+        };
         let Some(dashboard) = &self.dashboard else { return slot.workspace.runner.write(job, Box::new(success)).await };
         let (charts, error) = dashboard.compute(&slot.workspace, &job).await;
-        let stored = slot.workspace.metastore.write(|writer| charts(writer).and_then(|()| if error.is_none() { success(0)(writer) } else { Ok(()) }));
-        stored.err().map(|error| error.to_string()).or(error).map_or(Ok(()), |message| Err(Failure { message, is_conflict: false }))
+        let stored = slot
+            .workspace
+            .metastore
+            .write(|writer| charts(writer).and_then(|()| if error.is_none() { success(0)(writer) } else { Ok(()) }));
+        stored
+            .err()
+            .map(|error| error.to_string())
+            .or(error)
+            .map_or(Ok(()), |message| Err(Failure { message, is_conflict: false }))
     }
 }

@@ -36,10 +36,13 @@ impl<'e> Arguments<'e> {
             FunctionArguments::None => {}
             FunctionArguments::Subquery(_) => fail!("a subquery that is an argument needs its own parentheses"),
             FunctionArguments::List(ast::FunctionArgumentList { duplicate_treatment, args, clauses }) => {
-                (arguments.list, arguments.distinct) = (args, *duplicate_treatment == Some(DuplicateTreatment::Distinct));
+                (arguments.list, arguments.distinct) =
+                    (args, *duplicate_treatment == Some(DuplicateTreatment::Distinct));
                 for clause in clauses {
                     match clause {
-                        ast::FunctionArgumentClause::IgnoreOrRespectNulls(nulls) => arguments.null_treatment = Some(*nulls),
+                        ast::FunctionArgumentClause::IgnoreOrRespectNulls(nulls) => {
+                            arguments.null_treatment = Some(*nulls)
+                        }
                         other => fail!("`{other}` inside a call is not supported"),
                     }
                 }
@@ -84,7 +87,11 @@ impl Binder<'_> {
             refuse([(distinct || call.over.is_some() || call.filter.is_some(), "this form of grouping()")])?;
             let Some(grouping) = scope.grouping else { fail!("{written}() is not allowed in {}", scope.clause) };
             let keys = self.arguments(list, scope)?;
-            return if keys.is_empty() { grouping.id() } else { grouping.bits(&keys.into_iter().map(|key| key.expr).collect_vec()) };
+            return if keys.is_empty() {
+                grouping.id()
+            } else {
+                grouping.bits(&keys.into_iter().map(|key| key.expr).collect_vec())
+            };
         }
         let (name, kind) = self.function(&call.name)?;
         let cx = self.context();
@@ -112,7 +119,9 @@ impl Binder<'_> {
                 self.over(value, window, scope)
             }
             (Kind::Window, None) => fail!("{name}() needs an OVER clause"),
-            (Kind::Generator, _) => fail!("{name}() makes rows, so it must stand alone in a select list or a LATERAL VIEW"),
+            (Kind::Generator, _) => {
+                fail!("{name}() makes rows, so it must stand alone in a select list or a LATERAL VIEW")
+            }
             (Kind::Scalar, Some(_)) => fail!("{name}() does not take an OVER clause"),
         }
     }

@@ -73,7 +73,9 @@ impl Binder<'_> {
                 _ => functions::unary(op, self.value(operand, scope)?, cx)?,
             },
             E::BinaryOp { left, op, right } => self.binary(op, left, right, scope)?,
-            E::IsDistinctFrom(left, right) => negate_if(true, self.binary(&BinaryOperator::Spaceship, left, right, scope)?),
+            E::IsDistinctFrom(left, right) => {
+                negate_if(true, self.binary(&BinaryOperator::Spaceship, left, right, scope)?)
+            }
             E::IsNotDistinctFrom(left, right) => self.binary(&BinaryOperator::Spaceship, left, right, scope)?,
             E::IsNull(inner) | E::IsUnknown(inner) => boolean(self.value(inner, scope)?.expr.is_null()),
             E::IsNotNull(inner) | E::IsNotUnknown(inner) => boolean(self.value(inner, scope)?.expr.is_not_null()),
@@ -120,7 +122,10 @@ impl Binder<'_> {
                 self.apply("substr", args.into_iter().flatten().map(Box::as_ref), scope)?
             }
             E::Trim { expr, trim_where, trim_what, trim_characters } => {
-                refuse([(trim_characters.is_some(), "TRIM(text, characters); write TRIM(characters FROM text), as this form")])?;
+                refuse([(
+                    trim_characters.is_some(),
+                    "TRIM(text, characters); write TRIM(characters FROM text), as this form",
+                )])?;
                 let name = match trim_where {
                     Some(ast::TrimWhereField::Leading) => "ltrim",
                     Some(ast::TrimWhereField::Trailing) => "rtrim",
@@ -155,7 +160,9 @@ impl Binder<'_> {
         };
         let mut tests = Vec::new();
         for pattern in self.values(patterns, scope)? {
-            tests.push(negate_if(negated, functions::like(text.clone(), pattern, escape, ignore_case, self.context())?).expr);
+            tests.push(
+                negate_if(negated, functions::like(text.clone(), pattern, escape, ignore_case, self.context())?).expr,
+            );
         }
         let Some(any) = tests.into_iter().reduce(Expr::or) else { fail!("LIKE ANY needs a pattern") };
         Ok(boolean(any))
@@ -170,7 +177,8 @@ impl Binder<'_> {
     }
 
     fn interval(&mut self, interval: &ast::Interval, scope: Scope) -> Result<Typed> {
-        let ast::Interval { value, leading_field, leading_precision, last_field, fractional_seconds_precision } = interval;
+        let ast::Interval { value, leading_field, leading_precision, last_field, fractional_seconds_precision } =
+            interval;
         refuse([(leading_precision.is_some() || fractional_seconds_precision.is_some(), "a precision in INTERVAL")])?;
         refuse([(leading_field.is_none(), "INTERVAL without a unit")])?;
         let unit = leading_field.iter().chain(last_field).map(unit).join(" to ");

@@ -22,7 +22,9 @@ impl Binder<'_> {
         for item in items {
             let mut joined = match (all, &item.relation) {
                 (None, first) => self.factor(first)?,
-                (Some(left), view @ TableFactor::Function { lateral: true, .. }) => self.lateral_view(left, view, false)?,
+                (Some(left), view @ TableFactor::Function { lateral: true, .. }) => {
+                    self.lateral_view(left, view, false)?
+                }
                 (Some(left), right) => left.join(self.factor(right)?, JoinType::Inner, None)?,
             };
             for join in &item.joins {
@@ -39,7 +41,18 @@ impl Binder<'_> {
 
     fn unplaced_factor(&mut self, factor: &TableFactor) -> Result<Relation> {
         match factor {
-            TableFactor::Table { name, alias, args, with_hints, version, with_ordinality, partitions, json_path, sample, index_hints } => {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_hints,
+            } => {
                 refuse([
                     (!with_hints.is_empty() || !index_hints.is_empty(), "a table hint"),
                     (*with_ordinality, "WITH ORDINALITY"),
@@ -70,7 +83,11 @@ impl Binder<'_> {
     }
 
     /// The rows, and the columns that they are bucketed by.
-    fn named_relation(&mut self, name: &ast::ObjectName, version: Option<&TableVersion>) -> Result<(Relation, Option<Vec<String>>)> {
+    fn named_relation(
+        &mut self,
+        name: &ast::ObjectName,
+        version: Option<&TableVersion>,
+    ) -> Result<(Relation, Option<Vec<String>>)> {
         let name = match name_parts(name)?[..] {
             [table] => Name { database: None, name: table.clone() },
             [database, table] => Name { database: Some(database.clone()), name: table.clone() },
@@ -104,7 +121,8 @@ impl Binder<'_> {
         let source = provider_as_source(Arc::new(crate::scan::RangeSource::new(&bounds)?));
         let plan = LogicalPlanBuilder::scan(TableReference::bare(self.work.unique("range")), source, None)?.build()?;
         let columns = plan.schema().columns().into_iter();
-        let fields = columns.map(|column| Field { column, ..Field::new(self.work, "id", SqlType::BigInt) }).collect_vec();
+        let fields =
+            columns.map(|column| Field { column, ..Field::new(self.work, "id", SqlType::BigInt) }).collect_vec();
         Ok(Relation { plan, fields })
     }
 }

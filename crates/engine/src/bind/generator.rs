@@ -41,13 +41,20 @@ impl Generator {
 }
 
 impl Binder<'_> {
-    pub(super) fn generator(&mut self, name: &ast::ObjectName, args: &[FunctionArg], scope: Scope) -> Result<Generator> {
+    pub(super) fn generator(
+        &mut self,
+        name: &ast::ObjectName,
+        args: &[FunctionArg],
+        scope: Scope,
+    ) -> Result<Generator> {
         let (function, Kind::Generator) = self.function(name)? else { fail!(at name, "{name}() does not make rows") };
-        let (function, outer) = function.strip_suffix("_outer").map_or((function.as_str(), false), |plain| (plain, true));
-        let (columns, makes_rows) = match functions::generator(function, self.arguments(args, scope)?, self.context()).at(name)? {
-            Generated::Rows(columns) => (columns, true),
-            Generated::Row(columns) => (columns, false),
-        };
+        let (function, outer) =
+            function.strip_suffix("_outer").map_or((function.as_str(), false), |plain| (plain, true));
+        let (columns, makes_rows) =
+            match functions::generator(function, self.arguments(args, scope)?, self.context()).at(name)? {
+                Generated::Rows(columns) => (columns, true),
+                Generated::Row(columns) => (columns, false),
+            };
         let columns = columns.into_iter().map(|(name, value)| {
             let sql_type = match value.sql_type {
                 SqlType::Array(element) if makes_rows => *element,
@@ -59,7 +66,12 @@ impl Binder<'_> {
     }
 
     /// `None` if the item of a select list is not a generator.
-    pub(super) fn generator_item(&mut self, expr: &ast::Expr, names: &[Ident], scope: Scope) -> Result<Option<Generator>> {
+    pub(super) fn generator_item(
+        &mut self,
+        expr: &ast::Expr,
+        names: &[Ident],
+        scope: Scope,
+    ) -> Result<Option<Generator>> {
         let ast::Expr::Function(call) = expr else { return Ok(None) };
         if !matches!(self.function(&call.name), Ok((_, Kind::Generator))) {
             return Ok(None);

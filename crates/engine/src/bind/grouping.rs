@@ -163,7 +163,8 @@ impl Grouping {
         let theirs = cast(Expr::Column(PlanColumn::new_unqualified(Aggregate::INTERNAL_GROUPING_ID)), DataType::Int64);
         let (mut id, mut columns) = (lit(0_i64), Vec::new());
         for (index, key) in keys.iter().enumerate() {
-            let left_out = used.iter().position(|used| **used == index).map(|place| bit(&theirs, used.len() - 1 - place));
+            let left_out =
+                used.iter().position(|used| **used == index).map(|place| bit(&theirs, used.len() - 1 - place));
             if left_out.is_none() {
                 columns.push((key.clone(), lit(datafusion::common::ScalarValue::try_from(key.sql_type.arrow())?)));
             }

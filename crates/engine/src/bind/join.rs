@@ -56,10 +56,13 @@ impl Binder<'_> {
                     _ => left.join(right, kind, Some(condition)),
                 };
             }
-            JoinConstraint::Using(names) => names.iter().map(name_parts).flatten_ok().map_ok(Ident::clone).try_collect()?,
+            JoinConstraint::Using(names) => {
+                names.iter().map(name_parts).flatten_ok().map_ok(Ident::clone).try_collect()?
+            }
             JoinConstraint::Natural => {
                 let shown = |field: &&Field| !field.needs_table;
-                let shared = |own: &&Field| right.fields.iter().filter(shown).any(|other| same_name(&own.name, &other.name));
+                let shared =
+                    |own: &&Field| right.fields.iter().filter(shown).any(|other| same_name(&own.name, &other.name));
                 left.fields.iter().filter(shown).filter(shared).map(|field| Ident::new(&field.name)).collect_vec()
             }
         };
@@ -71,7 +74,8 @@ impl Binder<'_> {
         let cx = self.context();
         let (mut tests, mut merged, mut used) = (Vec::new(), Vec::new(), Vec::new());
         for name in names {
-            let (Some((own, _)), Some((other, _))) = (find(&left.fields, &[name])?, find(&right.fields, &[name])?) else {
+            let (Some((own, _)), Some((other, _))) = (find(&left.fields, &[name])?, find(&right.fields, &[name])?)
+            else {
                 fail!(at name, "USING needs column `{}` on both sides of the join", name.value);
             };
             tests.push(functions::binary(&BinaryOperator::Eq, own.value(), other.value(), cx).at(name)?.expr);
@@ -83,7 +87,8 @@ impl Binder<'_> {
             merged.push((Field::new(self.work, &own.name, value.sql_type), value.expr));
             used.extend([own.column.clone(), other.column.clone()]);
         }
-        let mut joined = left.join(right, kind, tests.into_iter().reduce(Expr::and))?.compute(self.work, merged.clone())?;
+        let mut joined =
+            left.join(right, kind, tests.into_iter().reduce(Expr::and))?.compute(self.work, merged.clone())?;
         for field in &mut joined.fields {
             field.needs_table |= used.contains(&field.column);
         }

@@ -119,7 +119,11 @@ impl Binder<'_> {
             }
         };
         if let Some(ast::Fetch { with_ties, percent, quantity }) = &query.fetch {
-            refuse([(*with_ties, "WITH TIES"), (*percent, "FETCH … PERCENT"), (quantity.is_none(), "FETCH without a count")])?;
+            refuse([
+                (*with_ties, "WITH TIES"),
+                (*percent, "FETCH … PERCENT"),
+                (quantity.is_none(), "FETCH without a count"),
+            ])?;
             fetch = quantity.as_ref();
         }
         let skip = skip.map(|skip| self.count(skip, "OFFSET")).transpose()?;
@@ -152,7 +156,8 @@ impl Binder<'_> {
             };
             cells.push(row.into_iter().zip(&fields).zip(&written.content).map(cast).try_collect()?);
         }
-        let columns = fields.iter().map(|field| lakemill_types::Column::new(&field.column.name, field.sql_type.clone()));
+        let columns =
+            fields.iter().map(|field| lakemill_types::Column::new(&field.column.name, field.sql_type.clone()));
         let schema = Arc::new(DFSchema::try_from(arrow_schema(&columns.collect_vec()))?);
         Ok(Relation { plan: LogicalPlan::Values(Values { schema, values: cells }), fields })
     }

@@ -9,7 +9,12 @@ use crate::error::{Result, fail, refuse};
 
 impl Binder<'_> {
     /// `bucketed_by` stands in for a missing `ON`.
-    pub(super) fn sample(&mut self, rows: Relation, sample: Option<&TableSampleKind>, bucketed_by: Option<Vec<String>>) -> Result<Relation> {
+    pub(super) fn sample(
+        &mut self,
+        rows: Relation,
+        sample: Option<&TableSampleKind>,
+        bucketed_by: Option<Vec<String>>,
+    ) -> Result<Relation> {
         let Some(TableSampleKind::BeforeTableAlias(sample) | TableSampleKind::AfterTableAlias(sample)) = sample else {
             return Ok(rows);
         };
@@ -24,7 +29,9 @@ impl Binder<'_> {
                 }
                 let keys = match (&bucket.on, bucketed_by) {
                     (Some(key), _) => vec![self.value(key, scope)?],
-                    (None, Some(names)) => names.iter().map(|name| self.name(&[&Ident::new(name)], scope)).collect::<Result<_>>()?,
+                    (None, Some(names)) => {
+                        names.iter().map(|name| self.name(&[&Ident::new(name)], scope)).collect::<Result<_>>()?
+                    }
                     (None, None) => fail!("the table has no buckets, so TABLESAMPLE needs ON and an expression"),
                 };
                 ((functions::scalar("hash", keys, cx)?.expr & lit(i32::MAX)) % lit(total)).eq(lit(wanted - 1))
@@ -35,7 +42,9 @@ impl Binder<'_> {
             }
             (None, Some(ast::TableSampleQuantity { value, unit: Some(TableSampleUnit::Percent), .. })) => {
                 let percent = self.constant_text(value, "TABLESAMPLE")?.and_then(|text| text.parse::<f64>().ok());
-                let Some(percent @ 0.0..=100.0) = percent else { fail!(at value, "a percentage lies between 0 and 100") };
+                let Some(percent @ 0.0..=100.0) = percent else {
+                    fail!(at value, "a percentage lies between 0 and 100")
+                };
                 let seed = sample.seed.iter().map(|seed| functions::literal_number(&seed.value.to_string()));
                 functions::scalar("rand", seed.collect::<Result<_, _>>()?, cx)?.expr.lt(lit(percent / 100.0))
             }

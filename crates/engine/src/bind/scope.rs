@@ -33,7 +33,8 @@ impl<'a> Scope<'a> {
     }
 
     fn alias(&self, name: &Ident) -> Result<Option<Typed>> {
-        let mut matches = self.aliases.iter().filter(|(alias, _)| same_name(alias, &name.value)).map(|(_, value)| value);
+        let mut matches =
+            self.aliases.iter().filter(|(alias, _)| same_name(alias, &name.value)).map(|(_, value)| value);
         let first = matches.next();
         if matches.any(|other| Some(other) != first) {
             fail!(at name, "`{}` is ambiguous: the select list has several columns of that name", name.value);

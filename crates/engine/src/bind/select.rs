@@ -24,7 +24,11 @@ fn is_groupable(expr: &Expr) -> bool {
 
 impl Binder<'_> {
     /// The rows, and the keys to sort them by, which may be columns that are not shown.
-    pub(super) fn select(&mut self, select: &ast::Select, order_by: &[ast::OrderByExpr]) -> Result<(Relation, Vec<SortExpr>)> {
+    pub(super) fn select(
+        &mut self,
+        select: &ast::Select,
+        order_by: &[ast::OrderByExpr],
+    ) -> Result<(Relation, Vec<SortExpr>)> {
         refuse([
             (select.select_modifiers.is_some(), "a SELECT modifier"),
             (select.top.is_some(), "TOP"),
@@ -64,12 +68,14 @@ impl Binder<'_> {
     ) -> Result<(Relation, Vec<SortExpr>)> {
         let (work, fields) = (self.work, input.fields.clone());
         let grouping = self.group_by(select, &fields, by_position)?;
-        let scope = Scope { grouping: Some(&grouping), windows: Some(&select.named_window), ..Scope::of(&fields, "SELECT") };
+        let scope =
+            Scope { grouping: Some(&grouping), windows: Some(&select.named_window), ..Scope::of(&fields, "SELECT") };
         let mut list = self.select_list(&select.projection, scope)?;
         let aliases = list.aliases();
 
         // In HAVING, a key of the GROUP BY hides an alias of its name.
-        let is_key = |name: &str| fields.iter().any(|field| same_name(&field.name, name) && grouping.has_key(&field.expr()));
+        let is_key =
+            |name: &str| fields.iter().any(|field| same_name(&field.name, name) && grouping.has_key(&field.expr()));
         let unhidden = aliases.iter().filter(|(name, _)| !is_key(name)).cloned().collect_vec();
         let having = Scope { clause: "HAVING", aliases: &unhidden, aliases_first: true, ..scope };
         let mut having = select.having.as_ref().map(|condition| self.condition(condition, having)).transpose()?;
@@ -103,9 +109,17 @@ impl Binder<'_> {
         self.output(input, list.items, keys, select.distinct == Some(ast::Distinct::Distinct))
     }
 
-    fn output(&self, input: Relation, items: Vec<Item>, mut keys: Vec<SortExpr>, distinct: bool) -> Result<(Relation, Vec<SortExpr>)> {
+    fn output(
+        &self,
+        input: Relation,
+        items: Vec<Item>,
+        mut keys: Vec<SortExpr>,
+        distinct: bool,
+    ) -> Result<(Relation, Vec<SortExpr>)> {
         let shown = items.len();
-        let column = |item: Item| (Field { table: item.table, ..Field::new(self.work, &item.name, item.value.sql_type) }, item.value.expr);
+        let column = |item: Item| {
+            (Field { table: item.table, ..Field::new(self.work, &item.name, item.value.sql_type) }, item.value.expr)
+        };
         let mut columns = items.into_iter().map(column).collect_vec();
         let selected = columns.iter().map(|(field, expr)| (expr.clone(), field.column.clone())).collect_vec();
         if distinct {
@@ -131,12 +145,25 @@ impl Binder<'_> {
 
     /// SORT BY and CLUSTER BY order all rows, as they do in Hive with one reducer. DISTRIBUTE BY only says
     /// which rows share a reducer, and here they all do.
-    fn ordering(&mut self, select: &ast::Select, order_by: &[ast::OrderByExpr], scope: Scope) -> Result<Vec<ast::OrderByExpr>> {
+    fn ordering(
+        &mut self,
+        select: &ast::Select,
+        order_by: &[ast::OrderByExpr],
+        scope: Scope,
+    ) -> Result<Vec<ast::OrderByExpr>> {
         for key in &select.distribute_by {
             self.value(key, scope)?;
         }
-        let clustered = select.cluster_by.iter().map(|key| ast::OrderByExpr { expr: key.clone(), options: Default::default(), with_fill: None });
-        Ok(if order_by.is_empty() { clustered.chain(select.sort_by.iter().cloned()).collect() } else { order_by.to_vec() })
+        let clustered = select.cluster_by.iter().map(|key| ast::OrderByExpr {
+            expr: key.clone(),
+            options: Default::default(),
+            with_fill: None,
+        });
+        Ok(if order_by.is_empty() {
+            clustered.chain(select.sort_by.iter().cloned()).collect()
+        } else {
+            order_by.to_vec()
+        })
     }
 
     /// `scope.aliases` are the output's columns.
@@ -147,7 +174,9 @@ impl Binder<'_> {
                 None => self.value(&key.expr, scope)?,
                 Some(number) => match scope.aliases.get(number.wrapping_sub(1)) {
                     Some((_, value)) => value.clone(),
-                    None => fail!(at &key.expr, "ORDER BY {number}: the select list has {} columns", scope.aliases.len()),
+                    None => {
+                        fail!(at & key.expr, "ORDER BY {number}: the select list has {} columns", scope.aliases.len())
+                    }
                 },
             };
             keys.push(sort_key(value.expr, key)?);

@@ -51,7 +51,11 @@ impl Binder<'_> {
                 SelectItem::QualifiedWildcard(..) => fail!(at item, "`.*` must follow a table or a struct column"),
             };
             if let Some(generator) = self.generator_item(expr, names, scope)? {
-                let columns = generator.fields().map(|field| Item { name: field.name.clone(), table: None, value: field.value() });
+                let columns = generator.fields().map(|field| Item {
+                    name: field.name.clone(),
+                    table: None,
+                    value: field.value(),
+                });
                 list.items.extend(columns);
                 if list.generator.replace(generator).is_some() {
                     fail!(at expr, "a select list may have one function that makes rows; use LATERAL VIEW for more");
@@ -72,7 +76,12 @@ impl Binder<'_> {
         Ok(list)
     }
 
-    fn wildcard_with(&mut self, table: &[&ast::Ident], options: &ast::WildcardAdditionalOptions, scope: Scope) -> Result<Vec<Item>> {
+    fn wildcard_with(
+        &mut self,
+        table: &[&ast::Ident],
+        options: &ast::WildcardAdditionalOptions,
+        scope: Scope,
+    ) -> Result<Vec<Item>> {
         refuse([
             (options.opt_ilike.is_some(), "* ILIKE"),
             (options.opt_exclude.is_some(), "* EXCLUDE"),
@@ -81,7 +90,11 @@ impl Binder<'_> {
             (options.opt_alias.is_some(), "an alias for *"),
         ])?;
         let mut items = self.wildcard(table, scope)?;
-        for name in options.opt_except.iter().flat_map(|except| [&except.first_element].into_iter().chain(&except.additional_elements)) {
+        for name in options
+            .opt_except
+            .iter()
+            .flat_map(|except| [&except.first_element].into_iter().chain(&except.additional_elements))
+        {
             if items.extract_if(.., |item| same_name(&item.name, &name.value)).count() == 0 {
                 fail!(at name, "`*` has no column `{}` to leave out", name.value);
             }
@@ -92,11 +105,17 @@ impl Binder<'_> {
     /// The columns of `*`, `t.*`, or `s.*` for a struct.
     pub(super) fn wildcard(&mut self, table: &[&ast::Ident], scope: Scope) -> Result<Vec<Item>> {
         let fields = scope.fields.iter().filter(|field| field.belongs_to(table));
-        let mut items = fields.map(|field| Item { name: field.name.clone(), table: field.table.clone(), value: field.value() }).collect_vec();
+        let mut items = fields
+            .map(|field| Item { name: field.name.clone(), table: field.table.clone(), value: field.value() })
+            .collect_vec();
         if items.is_empty() {
             let written = table.iter().join(".");
-            let Some(value) = (!table.is_empty()).then(|| self.name(table, scope)) else { fail!("`*` needs a FROM clause") };
-            let Ok(value @ Typed { sql_type: SqlType::Struct(_), .. }) = value else { fail!("`{written}` is neither a table nor a struct here") };
+            let Some(value) = (!table.is_empty()).then(|| self.name(table, scope)) else {
+                fail!("`*` needs a FROM clause")
+            };
+            let Ok(value @ Typed { sql_type: SqlType::Struct(_), .. }) = value else {
+                fail!("`{written}` is neither a table nor a struct here")
+            };
             if let SqlType::Struct(members) = &value.sql_type {
                 for (name, _) in members {
                     items.push(Item { name: name.clone(), table: None, value: functions::field(value.clone(), name)? });

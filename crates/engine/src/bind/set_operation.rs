@@ -69,7 +69,7 @@ impl Binder<'_> {
         for body in written.into_iter().rev() {
             let (branch, width) = (self.body(body)?, branches[0].fields.len());
             if branch.fields.len() != width {
-                fail!(at &**body, "this side of {op} has {} columns, and the first has {width}", branch.fields.len());
+                fail!(at & **body, "this side of {op} has {} columns, and the first has {width}", branch.fields.len());
             }
             branches.push(branch);
         }

@@ -29,7 +29,8 @@ fn subquery(plan: LogicalPlan) -> Subquery {
 }
 
 pub(crate) fn holds_subquery(expr: &Expr) -> bool {
-    expr.exists(|node| Ok(matches!(node, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_)))).unwrap_or(true)
+    expr.exists(|node| Ok(matches!(node, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_))))
+        .unwrap_or(true)
 }
 
 impl Binder<'_> {
@@ -49,7 +50,11 @@ impl Binder<'_> {
             return Ok(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), value.sql_type));
         }
         let values = SqlType::array(value.sql_type);
-        rows = rows.aggregate(self.work, Vec::new(), vec![Typed::new(crate::exec::first_two(value.expr), values.clone())])?;
+        rows = rows.aggregate(
+            self.work,
+            Vec::new(),
+            vec![Typed::new(crate::exec::first_two(value.expr), values.clone())],
+        )?;
         Ok(functions::only_item(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), values), self.context())?)
     }
 
@@ -57,7 +62,13 @@ impl Binder<'_> {
         Ok(boolean(Expr::Exists(Exists::new(subquery(self.correlated(query, scope)?.plan), negated))))
     }
 
-    pub(super) fn in_subquery(&mut self, tested: &ast::Expr, query: &ast::Query, negated: bool, scope: Scope) -> Result<Typed> {
+    pub(super) fn in_subquery(
+        &mut self,
+        tested: &ast::Expr,
+        query: &ast::Query,
+        negated: bool,
+        scope: Scope,
+    ) -> Result<Typed> {
         let rows = self.correlated(query, scope)?;
         let tested = match tested {
             ast::Expr::Tuple(members) => members.as_slice(),
@@ -138,13 +149,19 @@ fn has_rows(work: &Work, rows: LogicalPlan) -> PlanResult<Expr> {
 }
 
 /// `exists` tests a plan for rows.
-fn lower(work: &Work, expr: Expr, input: &DFSchema, exists: impl Fn(LogicalPlan) -> PlanResult<Expr>) -> PlanResult<Expr> {
+fn lower(
+    work: &Work,
+    expr: Expr,
+    input: &DFSchema,
+    exists: impl Fn(LogicalPlan) -> PlanResult<Expr>,
+) -> PlanResult<Expr> {
     let lowered = expr.transform_up(|node| {
         let (found, negated) = match &node {
             Expr::Exists(test) => (exists((*test.subquery.subquery).clone())?, test.negated),
             Expr::InSubquery(test) => {
                 let membership = Membership::new(test, input)?;
-                let otherwise = when(membership.is_settled(work)?, lit(false)).otherwise(lit(ScalarValue::Boolean(None)))?;
+                let otherwise =
+                    when(membership.is_settled(work)?, lit(false)).otherwise(lit(ScalarValue::Boolean(None)))?;
                 (exists(membership.matches()?)?.or(otherwise), test.negated)
             }
             _ => return Ok(Transformed::no(node)),

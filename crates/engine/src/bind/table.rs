@@ -34,7 +34,11 @@ impl Binder<'_> {
         let Kind::View(query) = &definition.kind else { return self.scan(table, Contents::Current) };
         let mut rows = self.saved_query(query).map_err(|error| error.inside(format!("view {definition}")))?;
         if rows.fields.len() != definition.columns.len() {
-            fail!("view {definition} has {} columns, but its query now gives {}", definition.columns.len(), rows.fields.len());
+            fail!(
+                "view {definition} has {} columns, but its query now gives {}",
+                definition.columns.len(),
+                rows.fields.len()
+            );
         }
         for (field, column) in rows.fields.iter_mut().zip(&definition.columns) {
             field.name.clone_from(&column.name);
@@ -101,7 +105,9 @@ impl Binder<'_> {
         let found = version.map(|version| self.work.transaction.catalog().table_at(table, version)).transpose()?;
         match (found.flatten(), history.iter().map(|entry| entry.version).minmax().into_option()) {
             (Some(table), _) => Ok(table),
-            (None, Some((first, last))) => fail!("{definition} has no such version; it keeps versions {first} to {last}"),
+            (None, Some((first, last))) => {
+                fail!("{definition} has no such version; it keeps versions {first} to {last}")
+            }
             (None, None) => fail!("{definition} has no committed version yet"),
         }
     }

@@ -144,7 +144,8 @@ pub(super) fn plan_windows(work: &Work, mut input: Relation, exprs: &mut [&mut E
     let mut columns = Vec::new();
     for call in calls {
         let Expr::WindowFunction(function) = &call else { continue };
-        let (name, keys) = (work.unique(function.fun.name()), (&function.params.partition_by, &function.params.order_by));
+        let (name, keys) =
+            (work.unique(function.fun.name()), (&function.params.partition_by, &function.params.order_by));
         let (keys, aliased) = ((keys.0.clone(), keys.1.clone()), call.clone().alias(&name));
         match groups.iter_mut().find(|(known, _)| *known == keys) {
             Some((_, members)) => members.push(aliased),

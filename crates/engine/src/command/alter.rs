@@ -16,16 +16,28 @@ async fn apply(work: &Work, name: &Name, change: &Alteration) -> Result<()> {
     use Alteration as A;
     let table = work.table(name)?;
     let mut definition = table.definition.clone();
-    if definition.noun().ends_with("view") && !matches!(change, A::Rename(_) | A::SetProperties(_) | A::UnsetProperties { .. }) {
+    if definition.noun().ends_with("view")
+        && !matches!(change, A::Rename(_) | A::SetProperties(_) | A::UnsetProperties { .. })
+    {
         fail!("{} {definition} can only be renamed or given properties", definition.noun());
     }
     work.transaction.catalog().describe(&table, "ALTER")?;
     match change {
-        A::AddPartitions { if_not_exists, partitions } => return partitions::add(work, &table, *if_not_exists, partitions).await,
-        A::DropPartitions { if_exists, partitions } => return partitions::drop(work, &table, *if_exists, partitions).await,
+        A::AddPartitions { if_not_exists, partitions } => {
+            return partitions::add(work, &table, *if_not_exists, partitions).await;
+        }
+        A::DropPartitions { if_exists, partitions } => {
+            return partitions::drop(work, &table, *if_exists, partitions).await;
+        }
         A::RenamePartition { old, new } => return partitions::rename(work, &table, old, new).await,
-        A::SetLocation { partition, location } if !partition.is_empty() => return partitions::set_location(work, &table, partition, location),
-        A::AddColumns(_) | A::ReplaceColumns(_) | A::ChangeColumn { .. } | A::RenameColumn { .. } | A::DropColumns(_) => {
+        A::SetLocation { partition, location } if !partition.is_empty() => {
+            return partitions::set_location(work, &table, partition, location);
+        }
+        A::AddColumns(_)
+        | A::ReplaceColumns(_)
+        | A::ChangeColumn { .. }
+        | A::RenameColumn { .. }
+        | A::DropColumns(_) => {
             return columns::change(work, &table, change).await;
         }
         A::SetLocation { location: written, .. } => match &mut definition.kind {
@@ -34,9 +46,12 @@ async fn apply(work: &Work, name: &Name, change: &Alteration) -> Result<()> {
         },
         A::Rename(new) => {
             check_name(&new.name)?;
-            let database = if new.database.is_some() { work.database_of(new)?.name } else { definition.database.clone() };
-            if let Some(other) = work.transaction.catalog().table(&database, &new.name.value)?.filter(|other| other.id != table.id) {
-                fail!(at &new.name, "{} {} already exists", other.definition.noun(), other.definition);
+            let database =
+                if new.database.is_some() { work.database_of(new)?.name } else { definition.database.clone() };
+            if let Some(other) =
+                work.transaction.catalog().table(&database, &new.name.value)?.filter(|other| other.id != table.id)
+            {
+                fail!(at & new.name, "{} {} already exists", other.definition.noun(), other.definition);
             }
             (definition.database, definition.name) = (database, new.name.value.clone());
         }
@@ -49,7 +64,9 @@ async fn apply(work: &Work, name: &Name, change: &Alteration) -> Result<()> {
         }
         A::SetProperties(properties) => set_properties(&mut definition, properties.clone())?,
         A::UnsetProperties { if_exists, keys } => {
-            if let Some(missing) = keys.iter().filter(|key| definition.properties.remove(*key).is_none()).last().filter(|_| !if_exists) {
+            if let Some(missing) =
+                keys.iter().filter(|key| definition.properties.remove(*key).is_none()).last().filter(|_| !if_exists)
+            {
                 fail!("{definition} has no property '{missing}'");
             }
         }
@@ -65,7 +82,9 @@ async fn apply(work: &Work, name: &Name, change: &Alteration) -> Result<()> {
 fn set_properties(definition: &mut Definition, mut properties: Properties) -> Result<()> {
     match (properties.remove("EXTERNAL").map(|value| value.eq_ignore_ascii_case("true")), &mut definition.kind) {
         (Some(wanted), Kind::Folder { external, .. }) => *external = wanted,
-        (Some(true), _) => fail!("{definition} lies in the home and cannot become external; copy it with CREATE EXTERNAL TABLE … AS"),
+        (Some(true), _) => {
+            fail!("{definition} lies in the home and cannot become external; copy it with CREATE EXTERNAL TABLE … AS")
+        }
         _ => {}
     }
     definition.comment = properties.remove("comment").or(definition.comment.take());

@@ -17,7 +17,9 @@ use crate::work::Work;
 pub(super) fn position_of(columns: &[Column], name: &Ident) -> Result<usize> {
     match columns.iter().position(|column| same_name(&column.name, &name.value)) {
         Some(position) => Ok(position),
-        None => fail!(at name, "unknown column `{}`{}", name.value, did_you_mean(&name.value, columns.iter().map(|column| &column.name))),
+        None => {
+            fail!(at name, "unknown column `{}`{}", name.value, did_you_mean(&name.value, columns.iter().map(|column| &column.name)))
+        }
     }
 }
 
@@ -42,7 +44,9 @@ fn changed_columns(definition: &Definition, change: &Alteration) -> Result<Vec<(
             let at = match place {
                 None => at,
                 Some(ColumnPosition::First) => 0,
-                Some(ColumnPosition::After(other)) => position_of(&columns.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>(), other)? + 1,
+                Some(ColumnPosition::After(other)) => {
+                    position_of(&columns.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>(), other)? + 1
+                }
             };
             columns.insert(at, (Column { comment: new.comment.clone().or(before.comment), ..new.clone() }, source));
         }
@@ -62,12 +66,15 @@ fn changed_columns(definition: &Definition, change: &Alteration) -> Result<Vec<(
 
 /// Only a managed table's rows follow its columns; the files in a folder are read by the new columns as they are.
 pub(super) async fn change(work: &Work, table: &Table, change: &Alteration) -> Result<()> {
-    let (old, (columns, sources)) = (&table.definition, changed_columns(&table.definition, change)?.into_iter().unzip::<_, _, _, Vec<_>>());
+    let (old, (columns, sources)) =
+        (&table.definition, changed_columns(&table.definition, change)?.into_iter().unzip::<_, _, _, Vec<_>>());
     let mut definition = Definition { columns, ..old.clone() };
     validate(&mut definition)?;
     if let Some(buckets) = &mut definition.buckets {
         for name in buckets.columns.iter_mut().chain(buckets.sorted_by.iter_mut().map(|(name, _)| name)) {
-            let Some(at) = sources.iter().position(|source| source.is_some_and(|source| old.columns[source].name == *name)) else {
+            let Some(at) =
+                sources.iter().position(|source| source.is_some_and(|source| old.columns[source].name == *name))
+            else {
                 fail!("the table is bucketed by `{name}`, which cannot be dropped");
             };
             name.clone_from(&definition.columns[at].name);
@@ -76,13 +83,17 @@ pub(super) async fn change(work: &Work, table: &Table, change: &Alteration) -> R
     let Kind::Managed { stored_names: names, .. } = &mut definition.kind else {
         return Ok(work.transaction.catalog().redefine(table, definition).map(drop)?);
     };
-    let added = definition.columns.iter().zip(&sources).filter(|(_, source)| source.is_none()).map(|(column, _)| column);
+    let added =
+        definition.columns.iter().zip(&sources).filter(|(_, source)| source.is_none()).map(|(column, _)| column);
     let mut fresh = stored_names(added, names).into_iter();
     let kept = sources.iter().filter_map(|source| source.map(|source| names[source].clone()).or_else(|| fresh.next()));
     *names = kept.chain(names[old.columns.len()..].iter().cloned()).collect();
 
-    let same_type = |(column, source): (&Column, &Option<usize>)| source.is_none_or(|source| old.columns[source].sql_type == column.sql_type);
-    let files_still_fit = sources.iter().flatten().count() == old.columns.len() && definition.columns.iter().zip(&sources).all(same_type);
+    let same_type = |(column, source): (&Column, &Option<usize>)| {
+        source.is_none_or(|source| old.columns[source].sql_type == column.sql_type)
+    };
+    let files_still_fit =
+        sources.iter().flatten().count() == old.columns.len() && definition.columns.iter().zip(&sources).all(same_type);
     let changed = work.transaction.catalog().redefine(table, definition)?;
     if files_still_fit {
         return Ok(());
@@ -91,7 +102,11 @@ pub(super) async fn change(work: &Work, table: &Table, change: &Alteration) -> R
     let (rows, identity) = Binder::new(work).identified_scan(table, Some(files.clone()))?;
     let (values, mut new) = (rows.values(), Vec::new());
     for (column, source) in changed.definition.columns.iter().zip(sources) {
-        new.push(functions::cast(source.map_or_else(functions::literal_null, |source| values[source].clone()), &column.sql_type, &work.context)?);
+        new.push(functions::cast(
+            source.map_or_else(functions::literal_null, |source| values[source].clone()),
+            &column.sql_type,
+            &work.context,
+        )?);
     }
     let new = new.into_iter().chain(values[old.columns.len()..].iter().cloned()).chain([identity.position]);
     replace_files(work, &changed, files, rows.project(work, new.map(|value| ("value", value)))?).await

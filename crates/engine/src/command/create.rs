@@ -24,7 +24,10 @@ const WAREHOUSE: &str = "/user/hive/warehouse";
 
 /// Of a table or database, which becomes a folder's name.
 pub(super) fn check_name(name: &Ident) -> Result<()> {
-    if name.value.is_empty() || name.value.len() > MAX_NAME_BYTES || name.value.contains(|c: char| c.is_control() || "./\\".contains(c)) {
+    if name.value.is_empty()
+        || name.value.len() > MAX_NAME_BYTES
+        || name.value.contains(|c: char| c.is_control() || "./\\".contains(c))
+    {
         fail!(at name, "a name has 1 to {MAX_NAME_BYTES} bytes, and no `.`, `/` or `\\`");
     }
     Ok(())
@@ -40,10 +43,14 @@ pub(super) fn checked_location(work: &Work, written: &str) -> Result<Location> {
 pub(super) fn storable(sql_type: &SqlType) -> Result<SqlType> {
     Ok(match sql_type {
         SqlType::Void => SqlType::String,
-        SqlType::YearMonthInterval | SqlType::DayTimeInterval => fail!("a table cannot hold an interval; cast it to a string"),
+        SqlType::YearMonthInterval | SqlType::DayTimeInterval => {
+            fail!("a table cannot hold an interval; cast it to a string")
+        }
         SqlType::Array(item) => SqlType::array(storable(item)?),
         SqlType::Map(key, value) => SqlType::map(storable(key)?, storable(value)?),
-        SqlType::Struct(members) => SqlType::Struct(members.iter().map(|(name, member)| Ok((name.clone(), storable(member)?))).collect::<Result<_>>()?),
+        SqlType::Struct(members) => SqlType::Struct(
+            members.iter().map(|(name, member)| Ok((name.clone(), storable(member)?))).collect::<Result<_>>()?,
+        ),
         other => other.clone(),
     })
 }
@@ -112,13 +119,21 @@ pub(super) enum Obstacle {
     Replaced(Box<Table>),
 }
 
-pub(super) fn obstacle(work: &Work, name: &Name, temporary: bool, or_replace: bool, if_not_exists: bool) -> Result<Obstacle> {
+pub(super) fn obstacle(
+    work: &Work,
+    name: &Name,
+    temporary: bool,
+    or_replace: bool,
+    if_not_exists: bool,
+) -> Result<Obstacle> {
     Ok(match work.find_table(name)? {
-        Some(other) if other.temporary && !temporary && !if_not_exists => fail!(at &name.name, "the temporary {} {} has this name", other.definition.noun(), other.definition),
+        Some(other) if other.temporary && !temporary && !if_not_exists => {
+            fail!(at & name.name, "the temporary {} {} has this name", other.definition.noun(), other.definition)
+        }
         Some(other) if temporary && !other.temporary => Obstacle::None,
         Some(_) if if_not_exists => Obstacle::Kept,
         Some(other) if or_replace => Obstacle::Replaced(Box::new(other)),
-        Some(other) => fail!(at &name.name, "{} {} already exists", other.definition.noun(), other.definition),
+        Some(other) => fail!(at & name.name, "{} {} already exists", other.definition.noun(), other.definition),
         None => Obstacle::None,
     })
 }
@@ -131,7 +146,11 @@ pub(super) fn declared_format(clause: &FormatClause) -> DeclaredFormat {
         Some("hive" | "text") => None,
         other => other,
     };
-    DeclaredFormat { serde: clause.serde.clone(), stored_as: stored_as.map(str::to_owned), properties: clause.properties.clone() }
+    DeclaredFormat {
+        serde: clause.serde.clone(),
+        stored_as: stored_as.map(str::to_owned),
+        properties: clause.properties.clone(),
+    }
 }
 
 fn default_location(database: &Database, table: &str) -> Result<Location> {
@@ -147,7 +166,9 @@ fn default_location(database: &Database, table: &str) -> Result<Location> {
 fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relation>)> {
     let (mut definition, mut rows) = (managed_definition(work, &create.name, Vec::new())?, None);
     match &create.body {
-        TableBody::Columns { columns, partitioned_by } => (definition.columns, definition.partition_columns) = (columns.clone(), partitioned_by.clone()),
+        TableBody::Columns { columns, partitioned_by } => {
+            (definition.columns, definition.partition_columns) = (columns.clone(), partitioned_by.clone())
+        }
         TableBody::Like(other) => {
             let Definition { columns, partition_columns, format, buckets, .. } = work.table(other)?.definition;
             definition = Definition { columns, partition_columns, format, buckets, ..definition };
@@ -159,7 +180,8 @@ fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relat
                 query.fields.push(field);
             }
             definition.columns = query.columns();
-            definition.partition_columns = definition.columns.split_off(query.fields.len().saturating_sub(partitioned_by.len()));
+            definition.partition_columns =
+                definition.columns.split_off(query.fields.len().saturating_sub(partitioned_by.len()));
             rows = Some(query);
         }
     }
@@ -168,17 +190,26 @@ fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relat
     }
     if let Some(buckets) = &create.buckets {
         let name = |name: &Ident| Ok(definition.columns[position_of(&definition.columns, name)?].name.clone());
-        let sorted_by = buckets.sorted_by.iter().map(|(key, ascending)| Ok((name(key)?, *ascending))).collect::<Result<_>>()?;
-        definition.buckets = Some(Buckets { columns: buckets.columns.iter().map(name).collect::<Result<_>>()?, sorted_by, count: buckets.count });
+        let sorted_by =
+            buckets.sorted_by.iter().map(|(key, ascending)| Ok((name(key)?, *ascending))).collect::<Result<_>>()?;
+        definition.buckets = Some(Buckets {
+            columns: buckets.columns.iter().map(name).collect::<Result<_>>()?,
+            sorted_by,
+            count: buckets.count,
+        });
     }
     definition.properties.clone_from(&create.properties);
     definition.comment = create.comment.clone().or(definition.properties.remove("comment"));
-    let external = definition.properties.remove("EXTERNAL").is_some_and(|value| value.eq_ignore_ascii_case("true")) || create.external;
+    let external = definition.properties.remove("EXTERNAL").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        || create.external;
     if external || create.location.is_some() {
         if create.format.stored_as.as_deref() == Some("delta") {
             fail!("a Delta table at a location of its own is not supported; leave out EXTERNAL and LOCATION");
         }
-        let location = create.location.clone().map_or_else(|| default_location(&work.database_of(&create.name)?, &definition.name).map(|place| place.to_string()), Ok)?;
+        let location = create.location.clone().map_or_else(
+            || default_location(&work.database_of(&create.name)?, &definition.name).map(|place| place.to_string()),
+            Ok,
+        )?;
         definition.kind = Kind::Folder { location: checked_location(work, &location)?.to_string(), external };
     }
     Ok((definition, rows))
@@ -187,7 +218,9 @@ fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relat
 pub(super) async fn table(work: &Work, create: &CreateTable) -> Result<Outcome> {
     let replaced = match obstacle(work, &create.name, create.temporary, create.or_replace, create.if_not_exists)? {
         Obstacle::Kept => return Ok(Outcome::Done),
-        Obstacle::Replaced(other) if other.definition.noun().ends_with("view") => fail!(at &create.name.name, "{} is a view", other.definition),
+        Obstacle::Replaced(other) if other.definition.noun().ends_with("view") => {
+            fail!(at & create.name.name, "{} is a view", other.definition)
+        }
         Obstacle::Replaced(other) => Some(other),
         Obstacle::None => None,
     };
@@ -204,7 +237,10 @@ pub(super) async fn table(work: &Work, create: &CreateTable) -> Result<Outcome> 
     }
     if let Kind::Folder { location, .. } = &table.definition.kind {
         let location = Location::parse(location)?;
-        if files.is_some() && replaced.is_none() && !work.transaction.listing().await?.files(&location, false).await?.is_empty() {
+        if files.is_some()
+            && replaced.is_none()
+            && !work.transaction.listing().await?.files(&location, false).await?.is_empty()
+        {
             fail!("{location} already holds files, which CREATE TABLE … AS would mix with the query's rows");
         }
         // A table may be declared on storage that we can only read.

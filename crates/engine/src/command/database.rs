@@ -13,13 +13,25 @@ fn location(work: &Work, written: Option<&str>) -> Result<Option<String>> {
     written.map(|written| Ok(checked_location(work, written)?.to_string())).transpose()
 }
 
-pub(super) fn create(work: &Work, name: &Ident, if_not_exists: bool, comment: Option<String>, place: Option<&str>, properties: &Properties) -> Result<()> {
+pub(super) fn create(
+    work: &Work,
+    name: &Ident,
+    if_not_exists: bool,
+    comment: Option<String>,
+    place: Option<&str>,
+    properties: &Properties,
+) -> Result<()> {
     check_name(name)?;
     let mut catalog = work.transaction.catalog();
     match catalog.database(&name.value)? {
         Some(_) if if_not_exists => {}
         Some(existing) => fail!(at name, "database `{}` already exists", existing.name),
-        None => catalog.put_database(Database { name: name.value.clone(), comment, location: location(work, place)?, properties: properties.clone() }),
+        None => catalog.put_database(Database {
+            name: name.value.clone(),
+            comment,
+            location: location(work, place)?,
+            properties: properties.clone(),
+        }),
     }
     Ok(())
 }

@@ -26,7 +26,13 @@ fn pair(name: &str, value: impl ToString) -> [String; 3] {
     [name.to_owned(), value.to_string(), String::new()]
 }
 
-pub(super) fn table(work: &Work, table: &Table, detailed: bool, spec: &PartitionSpec, column: Option<&Ident>) -> Result<Rows> {
+pub(super) fn table(
+    work: &Work,
+    table: &Table,
+    detailed: bool,
+    spec: &PartitionSpec,
+    column: Option<&Ident>,
+) -> Result<Rows> {
     let definition = &table.definition;
     let partition = (!spec.is_empty()).then(|| partition_spec::existing(work, table, spec)).transpose()?;
     let columns = definition.all_columns().cloned().collect_vec();
@@ -35,7 +41,11 @@ pub(super) fn table(work: &Work, table: &Table, detailed: bool, spec: &Partition
         None => columns.iter().map(column_row).collect(),
     };
     if column.is_none() && !definition.partition_columns.is_empty() {
-        rows.extend([pair("", ""), pair("# Partition Information", ""), ["# col_name", TITLES[1], TITLES[2]].map(str::to_owned)]);
+        rows.extend([
+            pair("", ""),
+            pair("# Partition Information", ""),
+            ["# col_name", TITLES[1], TITLES[2]].map(str::to_owned),
+        ]);
         rows.extend(definition.partition_columns.iter().map(column_row));
     }
     if column.is_none() && detailed {
@@ -58,14 +68,28 @@ fn details(work: &Work, table: &Table, partition_location: Option<String>) -> Re
         Kind::Managed { query, .. } => {
             let files = all_files(work, table)?;
             rows.push(pair("Table Type:", if query.is_some() { "MATERIALIZED_VIEW" } else { "MANAGED_TABLE" }));
-            rows.push(pair("Location:", work.transaction.warehouse().table_link(&definition.database, &definition.name).display()));
-            rows.extend([pair("Format:", "Delta Lake"), pair("Version:", table.version), pair("numFiles", files.len())]);
+            rows.push(pair(
+                "Location:",
+                work.transaction.warehouse().table_link(&definition.database, &definition.name).display(),
+            ));
+            rows.extend([
+                pair("Format:", "Delta Lake"),
+                pair("Version:", table.version),
+                pair("numFiles", files.len()),
+            ]);
             rows.push(pair("numRows", files.iter().map(|file| file.rows).sum::<u64>()));
             rows.push(pair("totalSize", files.iter().map(|file| file.size).sum::<u64>()));
             rows.extend(query.as_ref().map(|query| pair("View Text:", &query.sql)));
         }
     }
-    rows.extend(definition.format.properties.iter().chain(&definition.properties).map(|(key, value)| pair(key, value.escape_debug())));
+    rows.extend(
+        definition
+            .format
+            .properties
+            .iter()
+            .chain(&definition.properties)
+            .map(|(key, value)| pair(key, value.escape_debug())),
+    );
     Ok(rows)
 }
 
@@ -87,7 +111,12 @@ fn bracketed(opening: &str, items: impl IntoIterator<Item = String>, lines: &mut
     let items = items.into_iter().collect_vec();
     if !items.is_empty() {
         lines.push(format!("{opening} ("));
-        lines.extend(items.iter().enumerate().map(|(at, item)| format!("  {item}{}", if at + 1 == items.len() { ")" } else { "," })));
+        lines.extend(
+            items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| format!("  {item}{}", if at + 1 == items.len() { ")" } else { "," })),
+        );
     }
 }
 
@@ -103,23 +132,41 @@ pub(super) fn create_statement(table: &Table) -> Vec<String> {
         _ => None,
     };
     let comment = |comment: &Option<String>| comment.as_ref().map(|comment| format!("COMMENT {}", quote_text(comment)));
-    let column = |column: &Column| [Some(quote_name(&column.name)), query.is_none().then(|| column.sql_type.to_string()), comment(&column.comment)].iter().flatten().join(" ");
+    let column = |column: &Column| {
+        [Some(quote_name(&column.name)), query.is_none().then(|| column.sql_type.to_string()), comment(&column.comment)]
+            .iter()
+            .flatten()
+            .join(" ")
+    };
     let (temporary, noun) = (if table.temporary { "TEMPORARY " } else { "" }, definition.noun().to_uppercase());
-    let opening = format!("CREATE {temporary}{noun} {}.{}", quote_name(&definition.database), quote_name(&definition.name));
+    let opening =
+        format!("CREATE {temporary}{noun} {}.{}", quote_name(&definition.database), quote_name(&definition.name));
     bracketed(&opening, definition.columns.iter().map(column), &mut lines);
     lines.extend(comment(&definition.comment));
     bracketed("PARTITIONED BY", definition.partition_columns.iter().map(column), &mut lines);
     if let Some(buckets) = &definition.buckets {
-        let keys = buckets.sorted_by.iter().map(|(key, ascending)| format!("{} {}", quote_name(key), if *ascending { "ASC" } else { "DESC" })).join(", ");
+        let keys = buckets
+            .sorted_by
+            .iter()
+            .map(|(key, ascending)| format!("{} {}", quote_name(key), if *ascending { "ASC" } else { "DESC" }))
+            .join(", ");
         let sorted = if keys.is_empty() { keys } else { format!(" SORTED BY ({keys})") };
-        lines.push(format!("CLUSTERED BY ({}){sorted} INTO {} BUCKETS", buckets.columns.iter().map(|key| quote_name(key)).join(", "), buckets.count));
+        lines.push(format!(
+            "CLUSTERED BY ({}){sorted} INTO {} BUCKETS",
+            buckets.columns.iter().map(|key| quote_name(key)).join(", "),
+            buckets.count
+        ));
     }
     let format = &definition.format;
     let plain = (!format.properties.is_empty()).then_some("org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe");
     lines.extend(format.serde.as_deref().or(plain).map(|serde| format!("ROW FORMAT SERDE {}", quote_text(serde))));
     bracketed("WITH SERDEPROPERTIES", quoted(&format.properties), &mut lines);
     lines.extend(format.stored_as.as_ref().map(|name| match name.contains('.') {
-        true => format!("STORED AS INPUTFORMAT {} OUTPUTFORMAT {}", quote_text(name), quote_text(&name.replace("Input", "Output"))),
+        true => format!(
+            "STORED AS INPUTFORMAT {} OUTPUTFORMAT {}",
+            quote_text(name),
+            quote_text(&name.replace("Input", "Output"))
+        ),
         false => format!("STORED AS {}", name.to_uppercase()),
     }));
     if let Kind::Folder { location, .. } = &definition.kind {

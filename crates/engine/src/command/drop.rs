@@ -11,16 +11,26 @@ use crate::work::Work;
 
 /// Whether the rows go when the table or one of its partitions is dropped.
 fn owns_rows(definition: &Definition) -> bool {
-    let purges = definition.properties.get("external.table.purge").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let purges =
+        definition.properties.get("external.table.purge").is_some_and(|value| value.eq_ignore_ascii_case("true"));
     purges || !matches!(definition.kind, Kind::Folder { external: true, .. })
 }
 
-pub(super) async fn drop(work: &Work, kind: RelationKind, name: &Name, if_exists: bool, purge: bool, output: &mut dyn Output) -> Result<()> {
+pub(super) async fn drop(
+    work: &Work,
+    kind: RelationKind,
+    name: &Name,
+    if_exists: bool,
+    purge: bool,
+    output: &mut dyn Output,
+) -> Result<()> {
     let table = match work.table(name) {
         Ok(table) => table,
         Err(_) if if_exists && work.find_table(name)?.is_none() => return Ok(()),
         // Hive goes on, and scripts rely on it.
-        Err(unknown) if !work.settings.is("hive.exec.drop.ignorenonexistent", "false") && work.find_table(name)?.is_none() => {
+        Err(unknown)
+            if !work.settings.is("hive.exec.drop.ignorenonexistent", "false") && work.find_table(name)?.is_none() =>
+        {
             output.notice(&format!("nothing was dropped: {unknown}"));
             return Ok(());
         }
@@ -33,7 +43,7 @@ pub(super) async fn drop(work: &Work, kind: RelationKind, name: &Name, if_exists
         RelationKind::MaterializedView => (noun == "materialized view", if noun == "view" { "VIEW" } else { "TABLE" }),
     };
     if !fits {
-        fail!(at &name.name, "{noun} {} is dropped with DROP {wanted}", table.definition);
+        fail!(at & name.name, "{noun} {} is dropped with DROP {wanted}", table.definition);
     }
     discard(work, &table, purge).await
 }
@@ -46,7 +56,10 @@ pub(crate) async fn discard(work: &Work, table: &Table, purge: bool) -> Result<(
             delete_rows(work, table, &partition).await?;
         }
     }
-    Ok(work.transaction.catalog().set_fate(table, if purge || deletes_files || table.temporary { Fate::Purged } else { Fate::Dropped })?)
+    Ok(work
+        .transaction
+        .catalog()
+        .set_fate(table, if purge || deletes_files || table.temporary { Fate::Purged } else { Fate::Dropped })?)
 }
 
 /// What dropping a partition does to its rows.
@@ -60,11 +73,11 @@ pub(super) async fn delete_rows(work: &Work, table: &Table, partition: &Partitio
 
 pub(super) fn undrop(work: &Work, name: &Name) -> Result<()> {
     if let Some(other) = work.find_table(name)? {
-        fail!(at &name.name, "{} {} exists; rename it first", other.definition.noun(), other.definition);
+        fail!(at & name.name, "{} {} exists; rename it first", other.definition.noun(), other.definition);
     }
     let (database, mut catalog) = (work.database_of(name)?.name, work.transaction.catalog());
     let Some(table) = catalog.dropped_table(&database, &name.name.value)? else {
-        fail!(at &name.name, "no dropped table `{database}.{}` is kept", name.name.value);
+        fail!(at & name.name, "no dropped table `{database}.{}` is kept", name.name.value);
     };
     catalog.set_fate(&table, Fate::Live)?;
     Ok(catalog.describe(&table, "UNDROP")?)
@@ -73,7 +86,11 @@ pub(super) fn undrop(work: &Work, name: &Name) -> Result<()> {
 pub(super) async fn truncate(work: &Work, name: &Name, spec: &PartitionSpec) -> Result<()> {
     let table = work.table(name)?;
     if !owns_rows(&table.definition) {
-        fail!(at &name.name, "TRUNCATE would delete the files of external table {}, which does not own them", table.definition);
+        fail!(
+            at & name.name,
+            "TRUNCATE would delete the files of external table {}, which does not own them",
+            table.definition
+        );
     }
     Destination::writable(work, &table, "TRUNCATE").at(&name.name)?;
     if spec.is_empty() {

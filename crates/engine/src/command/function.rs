@@ -12,14 +12,24 @@ use crate::{Output, Session};
 /// `Split`, so other names count only in Hive's own packages.
 fn built_in_for(class: &str) -> Option<&'static str> {
     let simple = class.rsplit('.').next().unwrap_or(class).to_lowercase();
-    let bare = ["generic", "udtf", "udaf", "udf"].iter().fold(simple.as_str(), |name, prefix| name.trim_start_matches(prefix));
+    let bare =
+        ["generic", "udtf", "udaf", "udf"].iter().fold(simple.as_str(), |name, prefix| name.trim_start_matches(prefix));
     let is_known = class.starts_with("org.apache.hadoop.hive.") || bare == "explodejsonarray";
     functions::names().find(|name| name.eq_ignore_ascii_case(class) || is_known && name.replace('_', "") == bare)
 }
 
-pub(super) fn create(session: &mut Session, work: &Work, name: &Name, temporary: bool, (or_replace, if_not_exists): (bool, bool), class: &str) -> Result<()> {
+pub(super) fn create(
+    session: &mut Session,
+    work: &Work,
+    name: &Name,
+    temporary: bool,
+    (or_replace, if_not_exists): (bool, bool),
+    class: &str,
+) -> Result<()> {
     let Some(built_in) = built_in_for(class) else {
-        fail!("the Java function {class} cannot run in Lakemill; CREATE FUNCTION can give a built-in another name, as in `AS 'explode_json_array'`");
+        fail!(
+            "the Java function {class} cannot run in Lakemill; CREATE FUNCTION can give a built-in another name, as in `AS 'explode_json_array'`"
+        );
     };
     if temporary {
         session.temporary_functions.insert(fold(&name.name.value), built_in.to_owned());
@@ -28,7 +38,7 @@ pub(super) fn create(session: &mut Session, work: &Work, name: &Name, temporary:
     let (database, mut catalog) = (work.database_of(name)?.name, work.transaction.catalog());
     match catalog.function(&database, &name.name.value)? {
         Some(_) if if_not_exists => {}
-        Some(_) if !or_replace => fail!(at &name.name, "function `{}` already exists", name.name.value),
+        Some(_) if !or_replace => fail!(at & name.name, "function `{}` already exists", name.name.value),
         _ => catalog.put_function(&database, &name.name.value, Some(built_in.to_owned())),
     }
     Ok(())
@@ -39,10 +49,13 @@ pub(super) fn drop(session: &mut Session, work: &Work, name: &Name, temporary: b
         session.temporary_functions.remove(&fold(&name.name.value)).is_some()
     } else {
         let (database, mut catalog) = (work.database_of(name)?.name, work.transaction.catalog());
-        catalog.function(&database, &name.name.value)?.inspect(|_| catalog.put_function(&database, &name.name.value, None)).is_some()
+        catalog
+            .function(&database, &name.name.value)?
+            .inspect(|_| catalog.put_function(&database, &name.name.value, None))
+            .is_some()
     };
     if !existed && !if_exists {
-        fail!(at &name.name, "no function `{}` has been created", name.name.value);
+        fail!(at & name.name, "no function `{}` has been created", name.name.value);
     }
     Ok(())
 }

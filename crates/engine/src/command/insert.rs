@@ -28,7 +28,9 @@ pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
     let mut written = Vec::new();
     for insert in inserts {
         written.extend(match &insert.target {
-            InsertTarget::Directory { path, local, format } => Some(to_directory(work, &insert.query, path, *local, format).await?),
+            InsertTarget::Directory { path, local, format } => {
+                Some(to_directory(work, &insert.query, path, *local, format).await?)
+            }
             InsertTarget::Table { table, partition, if_not_exists, columns } => {
                 to_table(work, &work.table(table)?, insert, partition, *if_not_exists, columns).await.at(&table.name)?
             }
@@ -48,29 +50,55 @@ pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
     Ok(rows)
 }
 
-async fn to_directory(work: &Work, query: &Query, path: &str, local: bool, format: &FormatClause) -> Result<(Target, Vec<DataFile>)> {
-    let folder = if local && !path.starts_with("file:") { Location::local(path.as_ref())?.to_string() } else { path.to_owned() };
+async fn to_directory(
+    work: &Work,
+    query: &Query,
+    path: &str,
+    local: bool,
+    format: &FormatClause,
+) -> Result<(Target, Vec<DataFile>)> {
+    let folder =
+        if local && !path.starts_with("file:") { Location::local(path.as_ref())?.to_string() } else { path.to_owned() };
     let (folder, rows) = (checked_location(work, &folder)?, Binder::new(work).query(query)?);
-    let stored = |value: Typed| Ok::<_, crate::Error>(functions::cast(value.clone(), &storable(&value.sql_type)?, &work.context)?);
-    let values = rows.fields.iter().map(|field| Ok((field.name.clone(), stored(field.value())?))).collect::<Result<Vec<_>>>()?;
+    let stored = |value: Typed| {
+        Ok::<_, crate::Error>(functions::cast(value.clone(), &storable(&value.sql_type)?, &work.context)?)
+    };
+    let values =
+        rows.fields.iter().map(|field| Ok((field.name.clone(), stored(field.value())?))).collect::<Result<Vec<_>>>()?;
     let (rows, format) = (rows.project(work, values)?, format_of(&declared_format(format), &Default::default())?);
     let format = if work.settings.compresses_text() { format.with_gzip() } else { format };
     let layout = Layout::Folder { format, columns: rows.columns(), zone: work.context.zone };
     Ok((Target::Directory(folder), crate::exec::write(work, rows, layout, Partitioning::Fixed(String::new())).await?))
 }
 
-async fn to_table(work: &Work, table: &Table, insert: &Insert, spec: &PartitionSpec, if_not_exists: bool, named: &[Ident]) -> Result<Option<(Target, Vec<DataFile>)>> {
+async fn to_table(
+    work: &Work,
+    table: &Table,
+    insert: &Insert,
+    spec: &PartitionSpec,
+    if_not_exists: bool,
+    named: &[Ident],
+) -> Result<Option<(Target, Vec<DataFile>)>> {
     let definition = &table.definition;
     let fixed = partition_spec::values(work, table, spec)?;
-    if let Some(missing) = definition.partition_columns.iter().find(|key| !spec.is_empty() && !spec.iter().any(|(name, _)| same_name(&name.value, &key.name))) {
+    if let Some(missing) = definition
+        .partition_columns
+        .iter()
+        .find(|key| !spec.is_empty() && !spec.iter().any(|(name, _)| same_name(&name.value, &key.name)))
+    {
         fail!("PARTITION must also name `{}`", missing.name);
     }
     let (partitioning, replacing) = match partition_spec::name_of(table, &fixed)? {
-        Some(name) if if_not_exists && work.transaction.catalog().partition(table, &name)?.is_some() => return Ok(None),
+        Some(name) if if_not_exists && work.transaction.catalog().partition(table, &name)?.is_some() => {
+            return Ok(None);
+        }
         Some(name) => (Partitioning::Fixed(name.clone()), Replacing::Partition(name, insert.overwrite)),
         None => {
             check_dynamic(work, &fixed, if_not_exists)?;
-            (Partitioning::ByColumns(definition.partition_columns.clone()), if insert.overwrite { Replacing::Written } else { Replacing::Nothing })
+            (
+                Partitioning::ByColumns(definition.partition_columns.clone()),
+                if insert.overwrite { Replacing::Written } else { Replacing::Nothing },
+            )
         }
     };
     let destination = Destination::writable(work, table, if insert.overwrite { "INSERT OVERWRITE" } else { "INSERT" })?;
@@ -94,8 +122,15 @@ fn check_dynamic(work: &Work, fixed: &[Option<Typed>], if_not_exists: bool) -> R
 }
 
 /// A value for each of `columns`: its constant, else the query's, else NULL.
-fn arrange(work: &Work, table: &Table, query: &Query, columns: Vec<(&Column, Option<Typed>)>, named: &[Ident]) -> Result<Relation> {
-    let open = columns.iter().filter(|(_, constant)| constant.is_none()).map(|(column, _)| (*column).clone()).collect_vec();
+fn arrange(
+    work: &Work,
+    table: &Table,
+    query: &Query,
+    columns: Vec<(&Column, Option<Typed>)>,
+    named: &[Ident],
+) -> Result<Relation> {
+    let open =
+        columns.iter().filter(|(_, constant)| constant.is_none()).map(|(column, _)| (*column).clone()).collect_vec();
     let mut filled: Vec<_> = named.iter().map(|name| position_of(&open, name)).try_collect()?;
     if let Some(repeated) = filled.iter().duplicates().next() {
         fail!("column `{}` is listed twice", open[*repeated].name);
@@ -106,16 +141,28 @@ fn arrange(work: &Work, table: &Table, query: &Query, columns: Vec<(&Column, Opt
     let mut binder = Binder::new(work);
     let rows = match &*query.body {
         SetExpr::Values(values) if query.order_by.is_none() && query.limit_clause.is_none() && query.with.is_none() => {
-            binder.values_list(values, Some(&filled.iter().map(|position| open[*position].sql_type.clone()).collect_vec()))?
+            binder.values_list(
+                values,
+                Some(&filled.iter().map(|position| open[*position].sql_type.clone()).collect_vec()),
+            )?
         }
         _ => binder.query(query)?,
     };
     if rows.fields.len() != filled.len() {
         let wanted = filled.iter().map(|position| &open[*position].name).join(", ");
-        fail!("the query gives {} columns, and {} takes {}: {wanted}", rows.fields.len(), table.definition, filled.len());
+        fail!(
+            "the query gives {} columns, and {} takes {}: {wanted}",
+            rows.fields.len(),
+            table.definition,
+            filled.len()
+        );
     }
-    let from_query = |column: &Column| filled.iter().position(|position| open[*position].name == column.name).map(|at| rows.fields[at].value());
-    let values = columns.into_iter().map(|(column, constant)| (&column.name, constant.or_else(|| from_query(column)).unwrap_or_else(functions::literal_null)));
+    let from_query = |column: &Column| {
+        filled.iter().position(|position| open[*position].name == column.name).map(|at| rows.fields[at].value())
+    };
+    let values = columns.into_iter().map(|(column, constant)| {
+        (&column.name, constant.or_else(|| from_query(column)).unwrap_or_else(functions::literal_null))
+    });
     let values = values.collect_vec();
     rows.project(work, values)
 }

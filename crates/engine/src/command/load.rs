@@ -16,16 +16,27 @@ use crate::error::{At, Result, fail};
 use crate::scan::{Contents, format_of};
 use crate::work::Work;
 
-pub(super) async fn load(work: &Work, path: &str, local: bool, overwrite: bool, name: &Name, spec: &PartitionSpec) -> Result<Outcome> {
+pub(super) async fn load(
+    work: &Work,
+    path: &str,
+    local: bool,
+    overwrite: bool,
+    name: &Name,
+    spec: &PartitionSpec,
+) -> Result<Outcome> {
     let table = work.table(name)?;
     let partition = partition_spec::whole_name(work, &table, spec).at(&name.name)?;
     let destination = Destination::writable(work, &table, "LOAD DATA").at(&name.name)?;
-    let pattern = if local && !path.starts_with("file:") { Location::local(path.as_ref())? } else { Location::parse(path)? };
+    let pattern =
+        if local && !path.starts_with("file:") { Location::local(path.as_ref())? } else { Location::parse(path)? };
     let sources = source_files(work, &pattern).await?;
     let Some(folder) = folder_of(&partition_of(work, &table, &partition)?)? else {
         // A managed table is Delta, so the files are read, by its declared format, and not moved.
         let kind = Kind::Folder { location: pattern.to_string(), external: true };
-        let source = Table { definition: Definition { kind, partition_columns: Vec::new(), ..table.definition.clone() }, ..table };
+        let source = Table {
+            definition: Definition { kind, partition_columns: Vec::new(), ..table.definition.clone() },
+            ..table
+        };
         let rows = Binder::new(work).scan(&source, Contents::Files(sources.clone()))?;
         let files = destination.write(work, rows, Partitioning::Fixed(partition.clone())).await?;
         sources.iter().filter(|_| !local).try_for_each(|file| work.transaction.remove_file(file))?;

@@ -53,7 +53,8 @@ pub(crate) struct Rows {
 impl Rows {
     fn of_text<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Self {
         let (columns, rows) = (names.map(|name| Column::new(name, SqlType::String)), Vec::from_iter(rows));
-        let arrays = (0..N).map(|index| Arc::new(StringViewArray::from_iter_values(rows.iter().map(|row| &row[index]))) as ArrayRef);
+        let arrays = (0..N)
+            .map(|index| Arc::new(StringViewArray::from_iter_values(rows.iter().map(|row| &row[index]))) as ArrayRef);
         let batch = RecordBatch::try_new(arrow_schema(&columns), arrays.collect()).map_err(Into::into);
         Self { columns: columns.into(), tables: Vec::new(), padded: false, batches: stream::iter([batch]).boxed() }
     }
@@ -81,7 +82,12 @@ impl From<Rows> for Outcome {
     }
 }
 
-pub(crate) async fn run(session: &mut Session, work: &Work, statement: &Statement, output: &mut dyn Output) -> Result<Outcome> {
+pub(crate) async fn run(
+    session: &mut Session,
+    work: &Work,
+    statement: &Statement,
+    output: &mut dyn Output,
+) -> Result<Outcome> {
     use Statement as S;
     Ok(match statement {
         S::Query(query) => query::query(work, query, output.wants_rows()).await?,
@@ -89,22 +95,32 @@ pub(crate) async fn run(session: &mut Session, work: &Work, statement: &Statemen
         S::Show(show) => show::show(work, show)?.into(),
 
         S::Insert(inserts) => insert::insert(work, inserts).await?.into(),
-        S::Load { path, local, overwrite, table, partition } => load::load(work, path, *local, *overwrite, table, partition).await?,
-        S::Update { table, alias, assignments, filter } => modify::update(work, table, alias.as_ref(), Some(assignments), filter.as_deref()).await?.into(),
-        S::Delete { table, alias, filter } => modify::update(work, table, alias.as_ref(), None, filter.as_deref()).await?.into(),
+        S::Load { path, local, overwrite, table, partition } => {
+            load::load(work, path, *local, *overwrite, table, partition).await?
+        }
+        S::Update { table, alias, assignments, filter } => {
+            modify::update(work, table, alias.as_ref(), Some(assignments), filter.as_deref()).await?.into()
+        }
+        S::Delete { table, alias, filter } => {
+            modify::update(work, table, alias.as_ref(), None, filter.as_deref()).await?.into()
+        }
         S::Merge(merge) => modify::merge(work, merge).await?.into(),
         S::Truncate { table, partition } => drop::truncate(work, table, partition).await?.into(),
 
         S::CreateDatabase { name, if_not_exists, comment, location, properties } => {
             database::create(work, name, *if_not_exists, comment.clone(), location.as_deref(), properties)?.into()
         }
-        S::AlterDatabase { name, location, properties } => database::alter(work, name, location.as_deref(), properties)?.into(),
+        S::AlterDatabase { name, location, properties } => {
+            database::alter(work, name, location.as_deref(), properties)?.into()
+        }
         S::DropDatabase { name, if_exists, cascade } => database::drop(work, name, *if_exists, *cascade).await?.into(),
         S::CreateTable(table) => create::table(work, table).await?,
         S::CreateView(view) => view::create(work, view).await?,
         S::Refresh(name) => view::refresh(work, name).await?.into(),
         S::Alter { table, change } => alter::alter(work, table, change).await?.into(),
-        S::Drop { kind, name, if_exists, purge } => drop::drop(work, *kind, name, *if_exists, *purge, output).await?.into(),
+        S::Drop { kind, name, if_exists, purge } => {
+            drop::drop(work, *kind, name, *if_exists, *purge, output).await?.into()
+        }
         S::Undrop(name) => drop::undrop(work, name)?.into(),
         S::Repair { table, add, drop } => partitions::repair(work, table, *add, *drop, output).await?.into(),
         S::Analyze(name) => work.table(name).map(|_| Outcome::Done)?,
@@ -113,13 +129,15 @@ pub(crate) async fn run(session: &mut Session, work: &Work, statement: &Statemen
         S::CreateFunction { name, temporary, or_replace, if_not_exists, class, resources: _ } => {
             function::create(session, work, name, *temporary, (*or_replace, *if_not_exists), class)?.into()
         }
-        S::DropFunction { name, temporary, if_exists } => function::drop(session, work, name, *temporary, *if_exists)?.into(),
+        S::DropFunction { name, temporary, if_exists } => {
+            function::drop(session, work, name, *temporary, *if_exists)?.into()
+        }
         S::AddResource { kind, paths } => function::add_resource(kind, paths, output)?.into(),
 
         S::Use(name) => {
- session.database = work.database(name)?.name;
- Outcome::Done
- }
+            session.database = work.database(name)?.name;
+            Outcome::Done
+        }
         S::Set { key: Some(key), value: Some(value) } => session.settings.set(key, value)?.into(),
         S::Set { key, .. } => show::settings(&work.settings, key.as_deref()).into(),
         S::SetTimeZone(zone) => session.settings.set_zone(zone.as_deref())?.into(),

@@ -55,7 +55,13 @@ impl Target {
     }
 
     /// `values`, but for the assigned columns.
-    fn assign<'e>(&self, work: &Work, mut values: Vec<Typed>, assignments: impl IntoIterator<Item = (&'e Ident, &'e ast::Expr)>, scope: &[Field]) -> Result<Vec<Typed>> {
+    fn assign<'e>(
+        &self,
+        work: &Work,
+        mut values: Vec<Typed>,
+        assignments: impl IntoIterator<Item = (&'e Ident, &'e ast::Expr)>,
+        scope: &[Field],
+    ) -> Result<Vec<Typed>> {
         let mut assigned = HashSet::new();
         for (name, written) in assignments {
             let position = position_of(&self.columns, name)?;
@@ -70,7 +76,13 @@ impl Target {
 }
 
 /// Without assignments, a DELETE.
-pub(super) async fn update(work: &Work, name: &Name, alias: Option<&Ident>, assignments: Option<&[(Ident, ast::Expr)]>, filter: Option<&ast::Expr>) -> Result<u64> {
+pub(super) async fn update(
+    work: &Work,
+    name: &Name,
+    alias: Option<&Ident>,
+    assignments: Option<&[(Ident, ast::Expr)]>,
+    filter: Option<&ast::Expr>,
+) -> Result<u64> {
     let target = Target::new(work, name, alias, if assignments.is_some() { "UPDATE" } else { "DELETE" })?;
     let mut rows = target.rows.clone();
     if let Some(filter) = filter {
@@ -79,10 +91,17 @@ pub(super) async fn update(work: &Work, name: &Name, alias: Option<&Ident>, assi
     }
     let rule = match assignments {
         Some(assignments) => {
-            let values = target.assign(work, rows.values(), assignments.iter().map(|(name, value)| (name, value)), &rows.fields)?;
+            let values = target.assign(
+                work,
+                rows.values(),
+                assignments.iter().map(|(name, value)| (name, value)),
+                &rows.fields,
+            )?;
             Rule { condition: lit(true), action: UPDATE, values }
         }
-        None => Rule { condition: lit(true), action: DELETE, values: vec![functions::literal_null(); target.columns.len()] },
+        None => {
+            Rule { condition: lit(true), action: DELETE, values: vec![functions::literal_null(); target.columns.len()] }
+        }
     };
     apply(work, &target, rows, vec![rule]).await
 }
@@ -107,7 +126,11 @@ pub(super) async fn merge(work: &Work, merge: &Merge) -> Result<u64> {
     let nulls = vec![functions::literal_null(); target.columns.len()];
     let namesakes = || {
         let names = Relation { fields: theirs.clone(), ..Relation::one_row() }.columns();
-        target.columns.iter().map(|column| Ok(theirs[position_of(&names, &Ident::new(&column.name))?].value())).collect::<Result<Vec<_>>>()
+        target
+            .columns
+            .iter()
+            .map(|column| Ok(theirs[position_of(&names, &Ident::new(&column.name))?].value()))
+            .collect::<Result<Vec<_>>>()
     };
     let mut rules = Vec::new();
     for clause in &merge.clauses {
@@ -123,11 +146,23 @@ pub(super) async fn merge(work: &Work, merge: &Merge) -> Result<u64> {
             MergeAction::Delete => (DELETE, nulls.clone()),
             MergeAction::UpdateAll => (UPDATE, namesakes()?),
             MergeAction::InsertAll => (INSERT, namesakes()?),
-            MergeAction::Update(assignments) => (UPDATE, target.assign(work, target.rows.values(), assignments.iter().map(|(name, value)| (name, value)), scope)?),
+            MergeAction::Update(assignments) => (
+                UPDATE,
+                target.assign(
+                    work,
+                    target.rows.values(),
+                    assignments.iter().map(|(name, value)| (name, value)),
+                    scope,
+                )?,
+            ),
             MergeAction::Insert { columns, values } => {
-                let names = if columns.is_empty() { target.columns.iter().map(|column| Ident::new(&column.name)).collect() } else { columns.clone() };
+                let names = if columns.is_empty() {
+                    target.columns.iter().map(|column| Ident::new(&column.name)).collect()
+                } else {
+                    columns.clone()
+                };
                 if names.len() != values.len() {
-                    fail!(at &values[0], "INSERT has {} values for {} columns", values.len(), names.len());
+                    fail!(at & values[0], "INSERT has {} values for {} columns", values.len(), names.len());
                 }
                 (INSERT, target.assign(work, nulls.clone(), names.iter().zip(values), scope)?)
             }
@@ -141,18 +176,31 @@ pub(super) async fn merge(work: &Work, merge: &Merge) -> Result<u64> {
 fn changes(work: &Work, target: &Target, rows: Relation, rules: &[Rule]) -> Result<Relation> {
     let cx = &work.context;
     // Each condition is tested once, since it may be random.
-    let tests = rules.iter().zip(0..).map(|(rule, number): (_, i32)| (Typed::new(rule.condition.clone(), SqlType::Boolean), number.into()));
+    let tests = rules
+        .iter()
+        .zip(0..)
+        .map(|(rule, number): (_, i32)| (Typed::new(rule.condition.clone(), SqlType::Boolean), number.into()));
     let chosen = Field::new(work, "rule", SqlType::Int);
-    let rows = rows.compute(work, [(chosen.clone(), functions::case(None, tests.collect(), None, cx)?.expr)])?.filter(work, chosen.expr().is_not_null())?;
+    let rows = rows
+        .compute(work, [(chosen.clone(), functions::case(None, tests.collect(), None, cx)?.expr)])?
+        .filter(work, chosen.expr().is_not_null())?;
     let by_rule = |value: &dyn Fn(&Rule) -> Result<Typed>| -> Result<Typed> {
-        let branches = rules.iter().zip(0..).map(|(rule, number): (_, i32)| Ok((number.into(), value(rule)?))).collect::<Result<_>>()?;
+        let branches = rules
+            .iter()
+            .zip(0..)
+            .map(|(rule, number): (_, i32)| Ok((number.into(), value(rule)?)))
+            .collect::<Result<_>>()?;
         Ok(functions::case(Some(chosen.value()), branches, None, cx)?)
     };
     let mut values = Vec::new();
     for (index, column) in target.columns.iter().enumerate() {
         values.push(by_rule(&|rule| Ok(functions::cast(rule.values[index].clone(), &column.sql_type, cx)?))?);
     }
-    values.extend([target.identity.position.clone(), target.identity.file.clone(), by_rule(&|rule| Ok(rule.action.into()))?]);
+    values.extend([
+        target.identity.position.clone(),
+        target.identity.file.clone(),
+        by_rule(&|rule| Ok(rule.action.into()))?,
+    ]);
     rows.project(work, values.into_iter().enumerate().map(|(index, value)| (format!("c{index}"), value)))
 }
 
@@ -161,8 +209,10 @@ async fn apply(work: &Work, target: &Target, rows: Relation, rules: Vec<Rule>) -
     let (table, width, changes) = (&target.table, target.columns.len(), changes(work, target, rows, &rules)?);
     work.transaction.catalog().claim(table, None)?;
     // The catalog never hears of this table, so the next sweep takes its files.
-    let kind = Kind::Managed { stored_names: changes.fields.iter().map(|field| field.name.clone()).collect(), query: None };
-    let definition = Definition { kind, columns: changes.columns(), partition_columns: Vec::new(), ..table.definition.clone() };
+    let kind =
+        Kind::Managed { stored_names: changes.fields.iter().map(|field| field.name.clone()).collect(), query: None };
+    let definition =
+        Definition { kind, columns: changes.columns(), partition_columns: Vec::new(), ..table.definition.clone() };
     let stored = Table { id: TableId::generate(), definition, ..table.clone() };
     let files = Destination::of(work, &stored)?.write(work, changes, Partitioning::Fixed(String::new())).await?;
     let changes_of = |actions: &[i32]| {
@@ -174,13 +224,20 @@ async fn apply(work: &Work, target: &Target, rows: Relation, rules: Vec<Rule>) -
     let touched = touched_files(work, changes_of(&[DELETE, UPDATE])?, width).await?;
     let old = all_files(work, table)?.into_iter().filter(|file| touched.contains(&file.path)).collect_vec();
     if !old.is_empty() {
-        let ((rows, identity), changed) = (Binder::new(work).identified_scan(table, Some(old.clone()))?, changes_of(&[DELETE, UPDATE])?);
+        let ((rows, identity), changed) =
+            (Binder::new(work).identified_scan(table, Some(old.clone()))?, changes_of(&[DELETE, UPDATE])?);
         let values = rows.values().into_iter().chain([identity.position]).map(|value| ("value", value));
         let rows = rows.project(work, values)?;
         let is_changed = rows.fields[width].expr().eq(changed.fields[width].expr());
         let mut updated = changes_of(&[UPDATE])?;
         updated.fields.truncate(width + 1);
-        replace_files(work, table, old, Relation::union(work, vec![rows.join(changed, JoinType::LeftAnti, Some(is_changed))?, updated])?).await?;
+        replace_files(
+            work,
+            table,
+            old,
+            Relation::union(work, vec![rows.join(changed, JoinType::LeftAnti, Some(is_changed))?, updated])?,
+        )
+        .await?;
     }
     if rules.iter().any(|rule| rule.action == INSERT) {
         let destination = Destination::of(work, table)?;

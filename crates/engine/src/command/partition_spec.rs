@@ -18,7 +18,9 @@ fn key_position(table: &Table, name: &Ident) -> Result<usize> {
     match keys.iter().position(|key| same_name(&key.name, &name.value)) {
         Some(position) => Ok(position),
         None if keys.is_empty() => fail!(at name, "{definition} is not partitioned"),
-        None => fail!(at name, "{definition} is not partitioned by `{}`{}", name.value, did_you_mean(&name.value, keys.iter().map(|key| &key.name))),
+        None => {
+            fail!(at name, "{definition} is not partitioned by `{}`{}", name.value, did_you_mean(&name.value, keys.iter().map(|key| &key.name)))
+        }
     }
 }
 
@@ -26,8 +28,10 @@ fn key_position(table: &Table, name: &Ident) -> Result<usize> {
 fn key_value(work: &Work, key: &Column, written: &ast::Expr) -> Result<Typed> {
     let mut binder = Binder::new(work);
     let text = binder.constant_text(written, "PARTITION")?.filter(|text| !text.is_empty() && text != DEFAULT_PARTITION);
-    let value = if text.is_some() { binder.value(written, Scope::of(&[], "PARTITION"))? } else { functions::literal_null() };
-    let value = functions::constant(&functions::cast(value, &key.sql_type, &work.context).at(written)?)?.unwrap_or(ScalarValue::Null);
+    let value =
+        if text.is_some() { binder.value(written, Scope::of(&[], "PARTITION"))? } else { functions::literal_null() };
+    let value = functions::constant(&functions::cast(value, &key.sql_type, &work.context).at(written)?)?
+        .unwrap_or(ScalarValue::Null);
     if let Some(text) = text.filter(|_| value.is_null()) {
         fail!(at written, "'{text}' is not a value of `{}`, which is of type {}", key.name, key.sql_type);
     }
@@ -66,7 +70,11 @@ pub(super) fn whole_name(work: &Work, table: &Table, spec: &PartitionSpec) -> Re
 }
 
 /// The partitions that pass all of the tests.
-pub(super) fn passing(work: &Work, table: &Table, tests: &[(Ident, BinaryOperator, ast::Expr)]) -> Result<Vec<Partition>> {
+pub(super) fn passing(
+    work: &Work,
+    table: &Table,
+    tests: &[(Ident, BinaryOperator, ast::Expr)],
+) -> Result<Vec<Partition>> {
     let (keys, mut filters) = (&table.definition.partition_columns, Vec::new());
     for (name, operator, written) in tests {
         let key = &keys[key_position(table, name)?];
@@ -86,6 +94,8 @@ pub(super) fn matching(work: &Work, table: &Table, spec: &PartitionSpec) -> Resu
 
 pub(super) fn existing(work: &Work, table: &Table, spec: &PartitionSpec) -> Result<Partition> {
     let name = whole_name(work, table, spec)?;
-    let Some(partition) = work.transaction.catalog().partition(table, &name)? else { fail!("{} has no partition {name}", table.definition) };
+    let Some(partition) = work.transaction.catalog().partition(table, &name)? else {
+        fail!("{} has no partition {name}", table.definition)
+    };
     Ok(partition)
 }

@@ -20,14 +20,22 @@ use crate::work::Work;
 /// A relative location lies under the table's.
 fn own_location(work: &Work, table: &Table, written: &str) -> Result<String> {
     let Kind::Folder { location, .. } = &table.definition.kind else {
-        fail!("{} is a managed table, whose partitions lie in the home; use LOAD DATA, or an external table", table.definition);
+        fail!(
+            "{} is a managed table, whose partitions lie in the home; use LOAD DATA, or an external table",
+            table.definition
+        );
     };
     let location = Location::parse(location)?.resolve(written)?;
     work.mounts().check(&location)?;
     Ok(location.to_string())
 }
 
-pub(super) async fn add(work: &Work, table: &Table, if_not_exists: bool, partitions: &[(PartitionSpec, Option<String>)]) -> Result<()> {
+pub(super) async fn add(
+    work: &Work,
+    table: &Table,
+    if_not_exists: bool,
+    partitions: &[(PartitionSpec, Option<String>)],
+) -> Result<()> {
     for (spec, location) in partitions {
         let name = whole_name(work, table, spec)?;
         if work.transaction.catalog().partition(table, &name)?.is_some() {
@@ -50,7 +58,12 @@ pub(super) async fn add(work: &Work, table: &Table, if_not_exists: bool, partiti
 }
 
 /// As in Hive, a partition that is not there is no error.
-pub(super) async fn drop(work: &Work, table: &Table, if_exists: bool, specs: &[Vec<(Ident, BinaryOperator, Expr)>]) -> Result<()> {
+pub(super) async fn drop(
+    work: &Work,
+    table: &Table,
+    if_exists: bool,
+    specs: &[Vec<(Ident, BinaryOperator, Expr)>],
+) -> Result<()> {
     for tests in specs {
         let partitions = passing(work, table, tests)?;
         if partitions.is_empty() && !if_exists && work.settings.is("hive.exec.drop.ignorenonexistent", "false") {
@@ -93,7 +106,8 @@ pub(super) async fn rename(work: &Work, table: &Table, old: &PartitionSpec, new:
         }
         (None, _) => {
             let files = work.transaction.catalog().files(table, &old.name)?;
-            let moved = files.iter().map(|file| work.transaction.relink(table, file, &new.name)).collect::<Result<_, _>>()?;
+            let moved =
+                files.iter().map(|file| work.transaction.relink(table, file, &new.name)).collect::<Result<_, _>>()?;
             let mut catalog = work.transaction.catalog();
             catalog.remove_files(table, files)?;
             catalog.add_rewritten_files(table, moved)?;
@@ -107,21 +121,28 @@ pub(super) async fn rename(work: &Work, table: &Table, old: &PartitionSpec, new:
 
 /// The `key=value` folders under a table's location.
 async fn discover(work: &Work, table: &Table, root: &Location, output: &mut dyn Output) -> Result<Vec<Partition>> {
-    let (keys, listing, mut folders) = (&table.definition.partition_columns, work.transaction.listing().await?, vec![root.clone()]);
+    let (keys, listing, mut folders) =
+        (&table.definition.partition_columns, work.transaction.listing().await?, vec![root.clone()]);
     for key in keys {
-        let is_level = |folder: &Location| folder.name().split_once('=').is_some_and(|(name, value)| same_name(name, &key.name) && !value.is_empty());
+        let is_level = |folder: &Location| {
+            folder.name().split_once('=').is_some_and(|(name, value)| same_name(name, &key.name) && !value.is_empty())
+        };
         for parent in std::mem::take(&mut folders) {
             folders.extend(listing.children(&parent).await?.1.into_iter().filter(is_level));
         }
     }
-    let as_written = |folder: &Location| Partition { name: folder.relative_to(root).unwrap_or_default().to_owned(), location: Some(folder.to_string()) };
+    let as_written = |folder: &Location| Partition {
+        name: folder.relative_to(root).unwrap_or_default().to_owned(),
+        location: Some(folder.to_string()),
+    };
     let written: Vec<_> = folders.iter().map(as_written).collect();
     let values = partition_batch(&written, keys)?;
     let (name_of, mut found) = (partition_names(keys, values.columns())?, Vec::new());
     for (row, partition) in written.into_iter().enumerate() {
         let name = name_of(row);
         if partition_values(&name).flatten().count() < partition_values(&partition.name).flatten().count() {
-            output.notice(&format!("{} is skipped: its value does not fit the partition column's type", partition.name));
+            output
+                .notice(&format!("{} is skipped: its value does not fit the partition column's type", partition.name));
         } else {
             found.push(Partition { name, ..partition });
         }

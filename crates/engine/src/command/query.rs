@@ -26,7 +26,9 @@ pub(super) async fn explain(work: &Work, statement: &Statement, analyze: bool, v
         Statement::Query(query) => vec![query],
         Statement::Insert(inserts) => inserts.iter().map(|insert| &insert.query).collect(),
         Statement::CreateView(view) => vec![&view.query],
-        Statement::CreateTable(table) if let CreateTable { body: TableBody::Query { query, .. }, .. } = &**table => vec![query],
+        Statement::CreateTable(table) if let CreateTable { body: TableBody::Query { query, .. }, .. } = &**table => {
+            vec![query]
+        }
         _ => fail!("EXPLAIN takes a query, an INSERT, or a CREATE … AS"),
     };
     let mut text = String::new();

@@ -23,7 +23,11 @@ fn is_small(file: &DataFile) -> bool {
 pub(super) fn managed_table(work: &Work, name: &Name, statement: &str) -> Result<Table> {
     let table = work.table(name)?;
     if !table.definition.is_managed() {
-        fail!(at &name.name, "{statement} works on managed tables, and {} is not one; use INSERT OVERWRITE", table.definition);
+        fail!(
+            at & name.name,
+            "{statement} works on managed tables, and {} is not one; use INSERT OVERWRITE",
+            table.definition
+        );
     }
     Ok(table)
 }
@@ -71,7 +75,8 @@ pub(crate) async fn compact_after(work: &Work, change: &Committed) -> Result<boo
     let small = change.added.iter().filter(|file| is_small(file) && change.fate == Fate::Live);
     let mut merged = false;
     for partition in small.map(|file| file.partition.clone()).unique().collect_vec() {
-        let current = work.transaction.catalog().table(&change.table.definition.database, &change.table.definition.name)?;
+        let current =
+            work.transaction.catalog().table(&change.table.definition.database, &change.table.definition.name)?;
         let Some(table) = current.filter(|table| table.id == change.table.id) else { break };
         merged |= merge_small_files(work, &table, &partition, WORTH_MERGING).await?;
     }

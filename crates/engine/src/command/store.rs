@@ -35,7 +35,12 @@ impl Destination {
             Kind::Managed { stored_names, .. } => {
                 let stored = |(column, name): (&Column, &String)| Column::new(name, column.sql_type.clone());
                 let folder = work.transaction.warehouse().data_folder(&table.id);
-                Layout::Managed { table: table.id.clone(), folder, columns: definition.columns.iter().zip(stored_names).map(stored).collect(), rewriting: false }
+                Layout::Managed {
+                    table: table.id.clone(),
+                    folder,
+                    columns: definition.columns.iter().zip(stored_names).map(stored).collect(),
+                    rewriting: false,
+                }
             }
             Kind::Folder { .. } => {
                 let format = format_of(&definition.format, &definition.properties)?;
@@ -62,7 +67,13 @@ impl Destination {
         let mut values = Vec::new();
         for (column, value) in self.table.definition.columns.iter().chain(keys).zip(rows.values()) {
             if !can_cast(&value.sql_type, &column.sql_type) {
-                fail!("column `{}` of {} is of type {}, and cannot take a value of type {}", column.name, self.table.definition, column.sql_type, value.sql_type);
+                fail!(
+                    "column `{}` of {} is of type {}, and cannot take a value of type {}",
+                    column.name,
+                    self.table.definition,
+                    column.sql_type,
+                    value.sql_type
+                );
             }
             values.push((&column.name, functions::cast(value, &column.sql_type, &work.context)?));
         }
@@ -106,7 +117,8 @@ impl Destination {
 /// Moves a file from the scratch folder at commit.
 pub(super) fn put_written(work: &Work, folder: &Location, file: &DataFile) -> Result<()> {
     let location = Location::local(&work.transaction.scratch()?.folder().join(&file.path))?;
-    let source = FolderFile { stored_at: location.clone(), location, size: file.size, modified: work.context.now / 1000 };
+    let source =
+        FolderFile { stored_at: location.clone(), location, size: file.size, modified: work.context.now / 1000 };
     Ok(work.transaction.put_file(folder, &file.path, source, Placement::Take)?)
 }
 
@@ -148,7 +160,9 @@ pub(super) async fn empty_folder(work: &Work, folder: &Location) -> Result<()> {
     let listing = work.transaction.listing().await?;
     let files = listing.files(folder, false).await?;
     if work.settings.reads_subfolders() && listing.files(folder, true).await?.len() > files.len() {
-        fail!("{folder} has data in subfolders, which recursive reading would still see; they may belong to other tables, so remove them yourself");
+        fail!(
+            "{folder} has data in subfolders, which recursive reading would still see; they may belong to other tables, so remove them yourself"
+        );
     }
     Ok(files.iter().try_for_each(|file| work.transaction.remove_file(file))?)
 }

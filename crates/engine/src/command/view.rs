@@ -14,7 +14,9 @@ pub(super) async fn create(work: &Work, view: &CreateView) -> Result<Outcome> {
     let name = &view.name.name;
     let replaced = match obstacle(work, &view.name, view.temporary, view.or_replace, view.if_not_exists)? {
         Obstacle::Kept => return Ok(Outcome::Done),
-        Obstacle::Replaced(other) if !other.definition.noun().ends_with("view") => fail!(at name, "{} is a table", other.definition),
+        Obstacle::Replaced(other) if !other.definition.noun().ends_with("view") => {
+            fail!(at name, "{} is a table", other.definition)
+        }
         Obstacle::Replaced(other) => Some(other),
         Obstacle::None => None,
     };
@@ -30,9 +32,19 @@ pub(super) async fn create(work: &Work, view: &CreateView) -> Result<Outcome> {
     for (column, (name, comment)) in columns.iter_mut().zip(&view.columns) {
         (column.name, column.comment) = (name.value.clone(), comment.clone());
     }
-    let saved = SavedQuery { sql: view.text.clone(), database: work.context.database.clone(), wildcards: binder.wildcards };
-    let kind = if view.materialized { Kind::Managed { stored_names: Vec::new(), query: Some(saved.clone()) } } else { Kind::View(saved.clone()) };
-    let definition = Definition { kind, comment: view.comment.clone(), properties: view.properties.clone(), ..managed_definition(work, &view.name, columns)? };
+    let saved =
+        SavedQuery { sql: view.text.clone(), database: work.context.database.clone(), wildcards: binder.wildcards };
+    let kind = if view.materialized {
+        Kind::Managed { stored_names: Vec::new(), query: Some(saved.clone()) }
+    } else {
+        Kind::View(saved.clone())
+    };
+    let definition = Definition {
+        kind,
+        comment: view.comment.clone(),
+        properties: view.properties.clone(),
+        ..managed_definition(work, &view.name, columns)?
+    };
     let table = register(work, definition, view.temporary, "CREATE VIEW").at(name)?;
     let files = match view.materialized {
         true => Some(Destination::of(work, &table)?.write(work, rows, Partitioning::Fixed(String::new())).await?),
@@ -52,9 +64,11 @@ pub(super) async fn create(work: &Work, view: &CreateView) -> Result<Outcome> {
 pub(super) async fn refresh(work: &Work, name: &Name) -> Result<u64> {
     let mut table = work.table(name)?;
     let Kind::Managed { query: Some(query), .. } = &table.definition.kind else {
-        fail!(at &name.name, "{} {} is not a materialized view", table.definition.noun(), table.definition);
+        fail!(at & name.name, "{} {} is not a materialized view", table.definition.noun(), table.definition);
     };
-    let rows = Binder::new(work).saved_query(query).map_err(|error| error.inside(format!("materialized view {}", table.definition)))?;
+    let rows = Binder::new(work)
+        .saved_query(query)
+        .map_err(|error| error.inside(format!("materialized view {}", table.definition)))?;
     // The columns follow their sources' types, or a widened source would lose values here.
     let mut definition = table.definition.clone();
     for (column, field) in definition.columns.iter_mut().zip(&rows.fields) {

@@ -33,10 +33,18 @@ pub(super) async fn spill(
     depth: u32,
     context: &TaskContext,
 ) -> Result<Vec<Batches>> {
-    let manager = SpillManager::new(context.runtime_env(), SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0), Arc::clone(&schema));
+    let manager = SpillManager::new(
+        context.runtime_env(),
+        SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0),
+        Arc::clone(&schema),
+    );
     let mut buckets = Vec::new();
     for _ in 0..1 << BUCKET_BITS {
-        buckets.push((BatchCoalescer::new(Arc::clone(&schema), BATCH_ROWS), manager.create_in_progress_file("bucket")?, Vec::new()));
+        buckets.push((
+            BatchCoalescer::new(Arc::clone(&schema), BATCH_ROWS),
+            manager.create_in_progress_file("bucket")?,
+            Vec::new(),
+        ));
     }
     while let Some(batch) = batches.try_next().await? {
         for (row, hash) in (0..).zip(hashes(&keys(&batch)?, batch.num_rows())?) {

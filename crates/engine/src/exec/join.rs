@@ -18,7 +18,8 @@ use datafusion::physical_plan::spill::get_record_batch_memory_size;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs, StatisticsContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, Partitioning, PlanProperties, execute_stream,
+    DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, Partitioning, PlanProperties,
+    execute_stream,
 };
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
@@ -42,7 +43,9 @@ pub(super) struct SpillLargeJoins {
 /// At most how many rows a plan gives, where that can be told from its leaves.
 fn most_rows(plan: &Arc<dyn ExecutionPlan>) -> Option<usize> {
     match plan.children()[..] {
-        [] => StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new()).ok()?.num_rows.get_value().copied(),
+        [] => {
+            StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new()).ok()?.num_rows.get_value().copied()
+        }
         [input] if plan.name() != "UnnestExec" => most_rows(input),
         _ => None,
     }
@@ -52,7 +55,9 @@ impl PhysicalOptimizerRule for SpillLargeJoins {
     /// A join that surely fits stays as it is, and keeps DataFusion's runtime filters.
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let rewritten = plan.transform_up(|node| {
-            let Some(join) = node.downcast_ref::<HashJoinExec>().filter(|join| !join.null_aware) else { return Ok(Transformed::no(node)) };
+            let Some(join) = node.downcast_ref::<HashJoinExec>().filter(|join| !join.null_aware) else {
+                return Ok(Transformed::no(node));
+            };
             let row_bytes = join.left().schema().fields().len() * VALUE_BYTES;
             if most_rows(join.left()).is_some_and(|rows| rows.saturating_mul(row_bytes) < self.memory_limit / 8) {
                 return Ok(Transformed::no(node));
@@ -85,7 +90,11 @@ impl SpillingJoin {
             (PartitionMode::Partitioned, own) => own.clone(),
             (_, own) => Partitioning::UnknownPartitioning(own.partition_count()),
         };
-        Arc::new(Self { properties: unordered(join.schema(), partitioning), join: Arc::new(join), shared: Arc::default() })
+        Arc::new(Self {
+            properties: unordered(join.schema(), partitioning),
+            join: Arc::new(join),
+            shared: Arc::default(),
+        })
     }
 }
 
@@ -94,7 +103,8 @@ async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Result<(Batches
     let reservation = MemoryConsumer::new("a join's build side").with_can_spill(true).register(context.memory_pool());
     let (mut held, mut fits) = (Vec::new(), true);
     while fits && let Some(batch) = rows.try_next().await? {
-        fits = reservation.try_grow(get_record_batch_memory_size(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
+        fits =
+            reservation.try_grow(get_record_batch_memory_size(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
         held.push(batch);
     }
     let share = reservation.size() / held.len().max(1);
@@ -105,25 +115,50 @@ async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Result<(Batches
     Ok(if fits { (held.boxed(), true) } else { (held.chain(rows).boxed(), false) })
 }
 
-fn with_build_side(join: &HashJoinExec, build: Batches, probe: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+fn with_build_side(
+    join: &HashJoinExec,
+    build: Batches,
+    probe: Arc<dyn ExecutionPlan>,
+) -> Result<Arc<dyn ExecutionPlan>> {
     let sides = vec![Streams::once(join.left().schema(), build), probe];
-    join.builder().with_new_children(sides)?.with_partition_mode(PartitionMode::CollectLeft).reset_state().recompute_properties().build_exec()
+    join.builder()
+        .with_new_children(sides)?
+        .with_partition_mode(PartitionMode::CollectLeft)
+        .reset_state()
+        .recompute_properties()
+        .build_exec()
 }
 
-fn join_streams(join: Arc<HashJoinExec>, build: Batches, probe: Batches, depth: u32, context: Arc<TaskContext>) -> BoxFuture<'static, Result<Batches>> {
+fn join_streams(
+    join: Arc<HashJoinExec>,
+    build: Batches,
+    probe: Batches,
+    depth: u32,
+    context: Arc<TaskContext>,
+) -> BoxFuture<'static, Result<Batches>> {
     async move {
         let (build, fits) = read_ahead(build, &context).await?;
         if fits || depth == MAX_DEPTH {
-            return Ok(with_build_side(&join, build, Streams::once(join.right().schema(), probe))?.execute(0, context)?.boxed());
+            return Ok(with_build_side(&join, build, Streams::once(join.right().schema(), probe))?
+                .execute(0, context)?
+                .boxed());
         }
         join_on_disk(join, build, probe, depth, context).await
     }
     .boxed()
 }
 
-async fn join_on_disk(join: Arc<HashJoinExec>, build: Batches, probe: Batches, depth: u32, context: Arc<TaskContext>) -> Result<Batches> {
+async fn join_on_disk(
+    join: Arc<HashJoinExec>,
+    build: Batches,
+    probe: Batches,
+    depth: u32,
+    context: Arc<TaskContext>,
+) -> Result<Batches> {
     let keys = |batch: &RecordBatch, is_build: bool| {
-        let key = |(left, right): &(Arc<dyn PhysicalExpr>, _)| if is_build { left } else { right }.evaluate(batch)?.into_array(batch.num_rows());
+        let key = |(left, right): &(Arc<dyn PhysicalExpr>, _)| {
+            if is_build { left } else { right }.evaluate(batch)?.into_array(batch.num_rows())
+        };
         join.on().iter().map(key).collect()
     };
     let builds = spill(build, join.left().schema(), |batch| keys(batch, true), depth, &context).await?;
@@ -153,7 +188,10 @@ impl ExecutionPlan for SpillingJoin {
         Ok(Self::over(self.join.builder().with_new_children(children)?.recompute_properties().build()?))
     }
 
-    fn apply_expressions(&self, visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
         self.join.apply_expressions(visit)
     }
 
@@ -169,13 +207,18 @@ impl ExecutionPlan for SpillingJoin {
         let (join, shared) = (Arc::clone(&self.join), Arc::clone(&self.shared));
         let rows = async move {
             if *join.partition_mode() == PartitionMode::Partitioned {
-                let (build, probe) = (join.left().execute(number, Arc::clone(&context))?, join.right().execute(number, Arc::clone(&context))?);
+                let (build, probe) = (
+                    join.left().execute(number, Arc::clone(&context))?,
+                    join.right().execute(number, Arc::clone(&context))?,
+                );
                 return join_streams(join, build.boxed(), probe.boxed(), 0, context).await;
             }
             // The stream that finds the table too large does all the work.
             let mut too_large = None;
             let prepare = async || -> Result<_> {
-                let (build, fits) = read_ahead(execute_stream(Arc::clone(join.left()), Arc::clone(&context))?.boxed(), &context).await?;
+                let (build, fits) =
+                    read_ahead(execute_stream(Arc::clone(join.left()), Arc::clone(&context))?.boxed(), &context)
+                        .await?;
                 if !fits {
                     too_large = Some(build);
                     return Ok(None);

@@ -51,7 +51,10 @@ impl MemoryPool for Pool {
         };
         if !has_room && reservation.size() + bytes > self.allowance() {
             let wanted = bytesize::ByteSize((reservation.size() + bytes) as u64);
-            return Err(DataFusionError::ResourcesExhausted(format!("{} asked for {wanted}", reservation.consumer().name())));
+            return Err(DataFusionError::ResourcesExhausted(format!(
+                "{} asked for {wanted}",
+                reservation.consumer().name()
+            )));
         }
         self.grow(reservation, bytes);
         Ok(())

@@ -1,15 +1,15 @@
 //! Running plans: on DataFusion, within the memory limit.
 
 mod buckets;
+mod first_two;
 mod join;
 mod memory;
-mod first_two;
 mod plan;
 mod streams;
 mod write;
 
-pub(crate) use memory::MemoryUsage;
 pub(crate) use first_two::first_two;
+pub(crate) use memory::MemoryUsage;
 pub(crate) use plan::Prepared;
 pub(crate) use streams::{Batches, Streams};
 pub(crate) use write::{write, writer_budget};

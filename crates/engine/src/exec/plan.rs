@@ -54,11 +54,17 @@ impl Prepared {
         };
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(Pool { usage: Arc::clone(&work.memory), limit }))
-            .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(spills).with_max_temp_directory_size(u64::MAX));
+            .with_disk_manager_builder(
+                DiskManagerBuilder::default().with_mode(spills).with_max_temp_directory_size(u64::MAX),
+            );
         let mut rules = PhysicalOptimizer::new().rules;
         let after_join_selection = rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |at| at + 1);
         rules.insert(after_join_selection, Arc::new(SpillLargeJoins { memory_limit: limit }));
-        let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?).with_physical_optimizer_rules(rules).build();
+        let state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(runtime.build_arc()?)
+            .with_physical_optimizer_rules(rules)
+            .build();
         let plan = DefaultPhysicalPlanner::default().create_physical_plan(&logical, &state).await?;
         Ok(Self { logical, plan, context: state.task_ctx() })
     }

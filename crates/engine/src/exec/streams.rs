@@ -29,19 +29,37 @@ pub(crate) struct Streams {
 
 /// Of an operator that promises no order.
 pub(super) fn unordered(schema: SchemaRef, partitioning: Partitioning) -> Arc<PlanProperties> {
-    Arc::new(PlanProperties::new(EquivalenceProperties::new(schema), partitioning, EmissionType::Incremental, Boundedness::Bounded))
+    Arc::new(PlanProperties::new(
+        EquivalenceProperties::new(schema),
+        partitioning,
+        EmissionType::Incremental,
+        Boundedness::Bounded,
+    ))
 }
 
 impl Streams {
     #[expect(clippy::new_ret_no_self, reason = "it is only ever used as a plan")]
-    pub fn new(label: String, schema: SchemaRef, count: usize, estimated_rows: Option<usize>, open: impl Fn(usize) -> Batches + Send + Sync + 'static) -> Arc<dyn ExecutionPlan> {
-        Arc::new(Self { label, properties: unordered(schema, Partitioning::UnknownPartitioning(count)), estimated_rows, open: Box::new(open) })
+    pub fn new(
+        label: String,
+        schema: SchemaRef,
+        count: usize,
+        estimated_rows: Option<usize>,
+        open: impl Fn(usize) -> Batches + Send + Sync + 'static,
+    ) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self {
+            label,
+            properties: unordered(schema, Partitioning::UnknownPartitioning(count)),
+            estimated_rows,
+            open: Box::new(open),
+        })
     }
 
     /// A stream that is already open.
     pub fn once(schema: SchemaRef, batches: Batches) -> Arc<dyn ExecutionPlan> {
         let batches = Mutex::new(Some(batches));
-        Self::new("open stream".to_owned(), schema, 1, None, move |_| batches.lock().take().unwrap_or_else(|| stream::empty().boxed()))
+        Self::new("open stream".to_owned(), schema, 1, None, move |_| {
+            batches.lock().take().unwrap_or_else(|| stream::empty().boxed())
+        })
     }
 }
 
@@ -62,7 +80,10 @@ impl ExecutionPlan for Streams {
         Ok(self)
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
         Ok(TreeNodeRecursion::Continue)
     }
 

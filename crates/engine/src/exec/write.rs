@@ -18,7 +18,12 @@ pub(crate) fn writer_budget(work: &Work, writers: usize) -> usize {
 }
 
 /// The plan has exactly the columns that a [`RowWriter`] takes.
-pub(crate) async fn write(work: &Work, rows: Relation, layout: Layout, partitioning: Partitioning) -> Result<Vec<DataFile>> {
+pub(crate) async fn write(
+    work: &Work,
+    rows: Relation,
+    layout: Layout,
+    partitioning: Partitioning,
+) -> Result<Vec<DataFile>> {
     let has_positions = matches!(layout, Layout::Managed { rewriting: true, .. });
     let (prepared, layout, mut tasks) = (Prepared::new(work, rows.plan).await?, Arc::new(layout), JoinSet::new());
     let streams = prepared.streams()?;

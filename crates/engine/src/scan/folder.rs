@@ -18,11 +18,22 @@ use crate::exec::Streams;
 
 /// As in Hive, a table's property outweighs the SerDe's.
 pub(crate) fn format_of(declared: &DeclaredFormat, table_properties: &Properties) -> Result<Format> {
-    let properties = declared.properties.iter().chain(table_properties).map(|(key, value)| (key.clone(), value.clone()));
-    Ok(Format::resolve(declared.serde.as_deref(), declared.stored_as.as_deref().unwrap_or("textfile"), &properties.collect())?)
+    let properties =
+        declared.properties.iter().chain(table_properties).map(|(key, value)| (key.clone(), value.clone()));
+    Ok(Format::resolve(
+        declared.serde.as_deref(),
+        declared.stored_as.as_deref().unwrap_or("textfile"),
+        &properties.collect(),
+    )?)
 }
 
-pub(super) fn scan(source: &TableSource, files: &[(FolderFile, Vec<ScalarValue>)], projection: Vec<usize>, streams: usize, rows: u64) -> Result<Arc<dyn ExecutionPlan>> {
+pub(super) fn scan(
+    source: &TableSource,
+    files: &[(FolderFile, Vec<ScalarValue>)],
+    projection: Vec<usize>,
+    streams: usize,
+    rows: u64,
+) -> Result<Arc<dyn ExecutionPlan>> {
     let (definition, zone, width) = (source.table.definition.clone(), source.zone, source.stored_columns);
     let format = format_of(&definition.format, &definition.properties)?;
     let mut groups = Vec::new();
@@ -59,7 +70,11 @@ pub(super) fn scan(source: &TableSource, files: &[(FolderFile, Vec<ScalarValue>)
 
 fn read_error(error: lakemill_formats::Error) -> Error {
     match &error {
-        lakemill_formats::Error::Read { file, cause, .. } if matches!(cause.downcast_ref(), Some(object_store::Error::NotFound { .. })) => Error::vanished(file),
+        lakemill_formats::Error::Read { file, cause, .. }
+            if matches!(cause.downcast_ref(), Some(object_store::Error::NotFound { .. })) =>
+        {
+            Error::vanished(file)
+        }
         _ => error.into(),
     }
 }

@@ -18,21 +18,36 @@ use super::TableSource;
 use super::splits::divide;
 use crate::error::{Error, Result};
 
-pub(super) fn scan(source: &TableSource, files: &[(DataFile, Vec<ScalarValue>)], projection: Vec<usize>, streams: usize) -> Result<Arc<dyn ExecutionPlan>> {
+pub(super) fn scan(
+    source: &TableSource,
+    files: &[(DataFile, Vec<ScalarValue>)],
+    projection: Vec<usize>,
+    streams: usize,
+) -> Result<Arc<dyn ExecutionPlan>> {
     let folder = source.transaction.warehouse().data_folder(&source.table.id);
     let folder = Path::from_absolute_path(folder).map_err(|error| Error::new(error.to_string()))?;
     let part = |(number, range): (usize, std::ops::Range<u64>)| {
         let (file, values) = &files[number];
-        let meta = ObjectMeta { location: folder.clone().join(file.path.as_str()), last_modified: Default::default(), size: file.size, e_tag: None, version: None };
+        let meta = ObjectMeta {
+            location: folder.clone().join(file.path.as_str()),
+            last_modified: Default::default(),
+            size: file.size,
+            e_tag: None,
+            version: None,
+        };
         let identity = [ScalarValue::Utf8View(Some(file.path.clone())), file.position_base.into()];
         let values = values.iter().cloned().chain(identity).collect();
-        PartitionedFile::new_from_meta(meta).with_partition_values(values).with_range(range.start.cast_signed(), range.end.cast_signed())
+        PartitionedFile::new_from_meta(meta)
+            .with_partition_values(values)
+            .with_range(range.start.cast_signed(), range.end.cast_signed())
     };
     let groups = divide(files.iter().map(|(file, _)| (file.size, true)), streams);
     let groups = groups.into_iter().map(|parts| FileGroup::new(parts.into_iter().map(part).collect()));
 
     let stored = Arc::new(source.schema.project(&(0..source.stored_columns).collect::<Vec<_>>())?);
-    let schema = TableSchema::builder(stored).with_table_partition_cols(source.schema.fields()[source.stored_columns..].to_vec()).build();
+    let schema = TableSchema::builder(stored)
+        .with_table_partition_cols(source.schema.fields()[source.stored_columns..].to_vec())
+        .build();
     let rows = files.iter().map(|(file, _)| file.rows as usize).sum();
     let scan = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(ParquetSource::new(schema)))
         .with_file_groups(groups.collect())

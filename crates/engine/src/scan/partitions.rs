@@ -19,15 +19,32 @@ pub(crate) fn partition_batch(partitions: &[Partition], keys: &[Column]) -> Resu
     for partition in partitions {
         texts.iter_mut().zip(partition_values(&partition.name)).for_each(|(texts, value)| texts.append_option(value));
     }
-    let columns = texts.iter_mut().zip(keys).map(|(texts, key)| cast(&(Arc::new(texts.finish()) as ArrayRef), &key.sql_type, Zone::UTC));
+    let columns = texts
+        .iter_mut()
+        .zip(keys)
+        .map(|(texts, key)| cast(&(Arc::new(texts.finish()) as ArrayRef), &key.sql_type, Zone::UTC));
     Ok(RecordBatch::try_new(arrow_schema(keys), columns.collect::<Result<_, _>>()?)?)
 }
 
 /// The `filters` know the keys by their bare names.
-pub(crate) fn matching_partitions(partitions: Vec<Partition>, keys: &[Column], filters: &[Expr]) -> Result<Vec<Partition>> {
+pub(crate) fn matching_partitions(
+    partitions: Vec<Partition>,
+    keys: &[Column],
+    filters: &[Expr],
+) -> Result<Vec<Partition>> {
     let Some(filter) = conjunction(filters.to_vec()) else { return Ok(partitions) };
     let values = partition_batch(&partitions, keys)?;
-    let test = create_physical_expr(&filter, &DFSchema::try_from(values.schema())?, &ExecutionProps::new(), &Default::default())?;
+    let test = create_physical_expr(
+        &filter,
+        &DFSchema::try_from(values.schema())?,
+        &ExecutionProps::new(),
+        &Default::default(),
+    )?;
     let passes = test.evaluate(&values)?.into_array(values.num_rows())?;
-    Ok(partitions.into_iter().zip(passes.as_boolean()).filter(|(_, passes)| *passes == Some(true)).map(|(partition, _)| partition).collect())
+    Ok(partitions
+        .into_iter()
+        .zip(passes.as_boolean())
+        .filter(|(_, passes)| *passes == Some(true))
+        .map(|(partition, _)| partition)
+        .collect())
 }

@@ -45,17 +45,36 @@ impl TableProvider for RangeSource {
         TableType::Temporary
     }
 
-    async fn scan(&self, state: &dyn Session, projection: Option<&Vec<usize>>, _: &[Expr], _: Option<usize>) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        let (Self { start, step, rows }, schema, projection) = (*self, self.schema(), projection.cloned().unwrap_or(vec![0]));
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        let (Self { start, step, rows }, schema, projection) =
+            (*self, self.schema(), projection.cloned().unwrap_or(vec![0]));
         let (streams, batch_rows) = (state.config().target_partitions(), state.config().batch_size());
         let share = rows.div_ceil(streams);
-        Ok(Streams::new("range".to_owned(), Arc::new(schema.project(&projection)?), streams, Some(rows), move |number| {
-            let (end, schema, projection) = (rows.min(share.saturating_mul(number + 1)), Arc::clone(&schema), projection.clone());
-            let batch = move |first: usize| {
-                let ids = (first..end.min(first + batch_rows)).map(|row| start.wrapping_add(step.wrapping_mul(row as i64)));
-                Ok(RecordBatch::try_new(Arc::clone(&schema), vec![Arc::new(Int64Array::from_iter_values(ids)) as ArrayRef])?.project(&projection)?)
-            };
-            stream::iter((share * number..end).step_by(batch_rows)).map(batch).boxed()
-        }))
+        Ok(Streams::new(
+            "range".to_owned(),
+            Arc::new(schema.project(&projection)?),
+            streams,
+            Some(rows),
+            move |number| {
+                let (end, schema, projection) =
+                    (rows.min(share.saturating_mul(number + 1)), Arc::clone(&schema), projection.clone());
+                let batch = move |first: usize| {
+                    let ids = (first..end.min(first + batch_rows))
+                        .map(|row| start.wrapping_add(step.wrapping_mul(row as i64)));
+                    Ok(RecordBatch::try_new(
+                        Arc::clone(&schema),
+                        vec![Arc::new(Int64Array::from_iter_values(ids)) as ArrayRef],
+                    )?
+                    .project(&projection)?)
+                };
+                stream::iter((share * number..end).step_by(batch_rows)).map(batch).boxed()
+            },
+        ))
     }
 }

@@ -72,11 +72,15 @@ pub(crate) struct TableSource {
 impl TableSource {
     pub fn new(work: &Work, table: &Table, contents: Contents) -> Self {
         let definition = &table.definition;
-        let (mut columns, mut stored_columns) = (definition.all_columns().cloned().collect::<Vec<_>>(), definition.columns.len());
+        let (mut columns, mut stored_columns) =
+            (definition.all_columns().cloned().collect::<Vec<_>>(), definition.columns.len());
         if let Kind::Managed { stored_names, .. } = &definition.kind {
             columns.iter_mut().zip(stored_names).for_each(|(column, stored)| column.name.clone_from(stored));
             columns.insert(stored_columns, Column::new(POSITION_COLUMN, SqlType::BigInt));
-            columns.extend([Column::new(FILE_COLUMN, SqlType::String), Column::new(POSITION_BASE_COLUMN, SqlType::BigInt)]);
+            columns.extend([
+                Column::new(FILE_COLUMN, SqlType::String),
+                Column::new(POSITION_BASE_COLUMN, SqlType::BigInt),
+            ]);
             stored_columns += 1;
         }
         Self {
@@ -104,7 +108,10 @@ impl TableSource {
     pub(super) fn prunes(&self, filter: &Expr) -> bool {
         let is_key = |name: &str| self.schema.index_of(name).is_ok_and(|index| self.partition_range().contains(&index));
         let columns = filter.column_refs();
-        !columns.is_empty() && columns.iter().all(|column| is_key(&column.name)) && !filter.is_volatile() && !crate::bind::holds_subquery(filter)
+        !columns.is_empty()
+            && columns.iter().all(|column| is_key(&column.name))
+            && !filter.is_volatile()
+            && !crate::bind::holds_subquery(filter)
     }
 
     pub async fn estimated_rows(&self, filters: &[Expr]) -> Result<u64> {
@@ -124,14 +131,20 @@ impl TableSource {
     fn partitions(&self, filters: &[Expr]) -> Result<Vec<(Partition, Vec<ScalarValue>)>> {
         let definition = &self.table.definition;
         if definition.partition_columns.is_empty() {
-            let location = if let Kind::Folder { location, .. } = &definition.kind { Some(location.clone()) } else { None };
+            let location =
+                if let Kind::Folder { location, .. } = &definition.kind { Some(location.clone()) } else { None };
             return Ok(vec![(Partition { name: String::new(), location }, Vec::new())]);
         }
         let names = self.schema.fields()[self.partition_range()].iter().map(|field| field.name());
-        let keys: Vec<_> = names.zip(&definition.partition_columns).map(|(name, key)| Column::new(name, key.sql_type.clone())).collect();
+        let keys: Vec<_> = names
+            .zip(&definition.partition_columns)
+            .map(|(name, key)| Column::new(name, key.sql_type.clone()))
+            .collect();
         let chosen = matching_partitions(self.transaction.catalog().partitions(&self.table)?, &keys, filters)?;
         let values = partition_batch(&chosen, &keys)?;
-        let row = |row| values.columns().iter().map(|column| ScalarValue::try_from_array(column, row)).collect::<PlanResult<_>>();
+        let row = |row| {
+            values.columns().iter().map(|column| ScalarValue::try_from_array(column, row)).collect::<PlanResult<_>>()
+        };
         chosen.into_iter().enumerate().map(|(index, partition)| Ok((partition, row(index)?))).collect()
     }
 
@@ -144,7 +157,9 @@ impl TableSource {
             let mut all = Vec::new();
             for (partition, values) in partitions {
                 let files = match &self.contents {
-                    Contents::DataFiles(files) => files.iter().filter(|file| file.partition == partition.name).cloned().collect(),
+                    Contents::DataFiles(files) => {
+                        files.iter().filter(|file| file.partition == partition.name).cloned().collect()
+                    }
                     _ => self.transaction.catalog().files(&self.table, &partition.name)?,
                 };
                 all.extend(files.into_iter().map(|file| (file, values.clone())));
@@ -177,7 +192,13 @@ impl TableProvider for TableSource {
         Ok(filters.iter().map(|filter| if self.prunes(filter) { Exact } else { Unsupported }).collect())
     }
 
-    async fn scan(&self, state: &dyn Session, projection: Option<&Vec<usize>>, filters: &[Expr], _: Option<usize>) -> PlanResult<Arc<dyn ExecutionPlan>> {
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        _: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
         let projection = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let (files, streams) = (self.files(filters).await?, state.config().target_partitions());
         Ok(match &*files {

@@ -8,7 +8,10 @@ const LEAST_STREAM_BYTES: u64 = 256 << 10;
 /// For each stream, the files it reads, by number, and which of their bytes. The streams take about equal
 /// shares, one after another, so that joining them in order gives the files' order. Each file comes as its
 /// size and whether it can be cut.
-pub(super) fn divide(files: impl Iterator<Item = (u64, bool)> + Clone, streams: usize) -> Vec<Vec<(usize, Range<u64>)>> {
+pub(super) fn divide(
+    files: impl Iterator<Item = (u64, bool)> + Clone,
+    streams: usize,
+) -> Vec<Vec<(usize, Range<u64>)>> {
     let share = files.clone().map(|(size, _)| size).sum::<u64>().div_ceil(streams as u64).max(LEAST_STREAM_BYTES);
     let (mut groups, mut current, mut taken) = (Vec::new(), Vec::new(), 0);
     for (number, (size, can_cut)) in files.enumerate() {

@@ -51,7 +51,8 @@ impl Builder {
             SqlType::Array(element) => Shape::Array(Box::new(child(element))),
             SqlType::Map(key, value) => Shape::Map(Box::new([child(key), child(value)])),
             SqlType::Struct(fields) => {
-                let members = fields.iter().enumerate().map(|(position, (name, of))| Member::new(position, name, child(of)));
+                let members =
+                    fields.iter().enumerate().map(|(position, (name, of))| Member::new(position, name, child(of)));
                 Shape::Struct(Record::new(members.collect(), fields.len()))
             }
             _ => Shape::Scalar(scalars::of(sql_type, source, capacity)),
@@ -142,7 +143,8 @@ fn map(
     let offsets = OffsetBuffer::from_lengths(offsets.windows(2).map(|ends| {
         let entries = ends[0] as usize..ends[1] as usize;
         let keep = |entry: usize| {
-            kept[entry] = null_keys.as_ref().is_none_or(|nulls| nulls.is_valid(entry)) && seen.insert(comparable.row(entry));
+            kept[entry] =
+                null_keys.as_ref().is_none_or(|nulls| nulls.is_valid(entry)) && seen.insert(comparable.row(entry));
         };
         match duplicates {
             Duplicates::FirstWins => entries.for_each(keep),
@@ -151,7 +153,8 @@ fn map(
         seen.drain().len()
     }));
     let kept = BooleanArray::from(kept);
-    let pair = vec![Field::new("key", keys.data_type().clone(), false), Field::new("value", values.data_type().clone(), true)];
+    let pair =
+        vec![Field::new("key", keys.data_type().clone(), false), Field::new("value", values.data_type().clone(), true)];
     let field = Arc::new(Field::new("entries", DataType::Struct(pair.clone().into()), false));
     let entries = StructArray::try_new(pair.into(), vec![filter(keys, &kept)?, filter(values, &kept)?], None)?;
     MapArray::try_new(field, offsets, entries, nulls, false)

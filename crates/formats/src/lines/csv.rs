@@ -39,7 +39,9 @@ impl Csv {
         let (mut start, mut position) = ((!line.is_empty()).then_some(0), 0);
         'members: for member in &mut row.members {
             while position <= member.position {
-                let Some((text, next)) = start.and_then(|start| self.field(line, start, scratch)) else { break 'members };
+                let Some((text, next)) = start.and_then(|start| self.field(line, start, scratch)) else {
+                    break 'members;
+                };
                 if position == member.position {
                     member.values.push_text(text);
                 }
@@ -59,7 +61,8 @@ impl Csv {
                 (text, after.strip_prefix(self.quote))
             }
             None => {
-                let (text, after) = rest.split_at(rest.find([self.separator, self.quote, self.escape]).unwrap_or(rest.len()));
+                let (text, after) =
+                    rest.split_at(rest.find([self.separator, self.quote, self.escape]).unwrap_or(rest.len()));
                 (text, Some(after))
             }
         };
@@ -79,7 +82,9 @@ impl Csv {
         while let Some((offset, c)) = chars.next() {
             let (at, inside) = (start + offset, in_quotes || in_field);
             if c == self.escape {
-                text.extend(chars.next_if(|(_, next)| inside && [self.quote, self.escape].contains(next)).map(|(_, c)| c));
+                text.extend(
+                    chars.next_if(|(_, next)| inside && [self.quote, self.escape].contains(next)).map(|(_, c)| c),
+                );
             } else if c == self.quote {
                 if chars.next_if(|(_, next)| inside && *next == self.quote).is_some() {
                     text.push(c);

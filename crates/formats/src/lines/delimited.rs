@@ -96,7 +96,13 @@ impl Delimited {
         Ok(self.parse_record(line, 0, row, scratch)?)
     }
 
-    fn parse_record(&self, text: &str, level: usize, record: &mut Record, scratch: &mut String) -> Result<(), &'static str> {
+    fn parse_record(
+        &self,
+        text: &str,
+        level: usize,
+        record: &mut Record,
+        scratch: &mut String,
+    ) -> Result<(), &'static str> {
         let (separator, mut rest, mut position) = (self.separator(level)?, Some(text), 0);
         for member in &mut record.members {
             while position < member.position
@@ -116,7 +122,13 @@ impl Delimited {
     }
 
     #[inline]
-    fn parse_value(&self, text: &str, level: usize, to: &mut Builder, scratch: &mut String) -> Result<(), &'static str> {
+    fn parse_value(
+        &self,
+        text: &str,
+        level: usize,
+        to: &mut Builder,
+        scratch: &mut String,
+    ) -> Result<(), &'static str> {
         match to.shape {
             _ if text == self.null => to.push_null(),
             Shape::Scalar(_) => to.push_text(self.unescape(text, scratch)),
@@ -125,7 +137,13 @@ impl Delimited {
         Ok(())
     }
 
-    fn parse_nested(&self, text: &str, level: usize, to: &mut Builder, scratch: &mut String) -> Result<(), &'static str> {
+    fn parse_nested(
+        &self,
+        text: &str,
+        level: usize,
+        to: &mut Builder,
+        scratch: &mut String,
+    ) -> Result<(), &'static str> {
         let (separator, mut rest) = (self.separator(level)?, (!text.is_empty()).then_some(text));
         let items = std::iter::from_fn(|| {
             let item;
@@ -172,7 +190,12 @@ impl Delimited {
     }
 
     /// `level` is 1 for a column.
-    pub(super) fn printer<'a>(&'a self, array: &'a ArrayRef, level: usize, zone: Zone) -> Result<PrintField<'a>, Cause> {
+    pub(super) fn printer<'a>(
+        &'a self,
+        array: &'a ArrayRef,
+        level: usize,
+        zone: Zone,
+    ) -> Result<PrintField<'a>, Cause> {
         let print: PrintField = match array.data_type() {
             DataType::List(_) => {
                 let (list, separator) = (array.as_list::<i32>(), self.separator(level)?);

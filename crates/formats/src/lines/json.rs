@@ -85,7 +85,8 @@ impl Parser<'_> {
                     if member.values.len() > rows {
                         member.values.resize(rows);
                     }
-                    let outcome = self.json.peek().map_err(Fault::from).and_then(|next| self.value(next, &mut member.values));
+                    let outcome =
+                        self.json.peek().map_err(Fault::from).and_then(|next| self.value(next, &mut member.values));
                     outcome.map_err(|Fault(reason)| Fault(format!("in {}: {reason}", quote_name(&member.name))))?;
                 }
                 None => self.json.next_skip()?,

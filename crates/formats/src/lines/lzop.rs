@@ -77,7 +77,8 @@ fn block(input: &mut &[u8], flags: u32, out: &mut Vec<u8>) -> Result<bool, Cause
         out.extend(lzokay_native::decompress_all(take(input, stored_size)?, Some(size))?);
     }
     let data = &out[start..];
-    if data.len() != size || adler.is_some_and(|sum| sum != adler32(data)) || crc.is_some_and(|sum| sum != crc32(data)) {
+    if data.len() != size || adler.is_some_and(|sum| sum != adler32(data)) || crc.is_some_and(|sum| sum != crc32(data))
+    {
         return Err("an LZO block does not match its checksum".into());
     }
     Ok(false)
@@ -86,7 +87,8 @@ fn block(input: &mut &[u8], flags: u32, out: &mut Vec<u8>) -> Result<bool, Cause
 fn adler32(data: &[u8]) -> u32 {
     const MODULUS: u64 = 65_521;
     let (low, high) = data.chunks(1 << 20).fold((1, 0), |sums, chunk| {
-        let (low, high) = chunk.iter().fold(sums, |(low, high), byte| (low + u64::from(*byte), high + low + u64::from(*byte)));
+        let (low, high) =
+            chunk.iter().fold(sums, |(low, high), byte| (low + u64::from(*byte), high + low + u64::from(*byte)));
         (low % MODULUS, high % MODULUS)
     });
     (high << 16 | low) as u32

@@ -16,11 +16,11 @@ mod reader;
 mod scalars;
 mod writer;
 
+use self::charset::Charset;
 pub(crate) use self::csv::Csv;
 pub(crate) use self::delimited::Delimited;
 pub(crate) use self::json::Json;
 pub(crate) use self::pattern::Pattern;
-use self::charset::Charset;
 use crate::Result;
 use crate::properties::Properties;
 

@@ -41,8 +41,8 @@ impl Lines {
             pattern.check_width(wanted.columns.len())?;
         }
         // hadoop-lzo keeps an index beside each file.
-        let is_skipped = split.file_name().ends_with(".lzo.index")
-            || (split.range.start > 0 && !self.splittable(split.file_name()));
+        let is_skipped =
+            split.file_name().ends_with(".lzo.index") || (split.range.start > 0 && !self.splittable(split.file_name()));
         let (mut start, mut header_left) = (0, self.header_lines);
         let blocks = match inflate::for_file(split.file_name()) {
             _ if is_skipped => Blocks::Plain(Plain(0..0)),

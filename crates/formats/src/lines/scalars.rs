@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryViewArray, BooleanArray, PrimitiveArray, StringViewArray, make_view, new_null_array};
+use arrow::array::{
+    ArrayRef, BinaryViewArray, BooleanArray, PrimitiveArray, StringViewArray, make_view, new_null_array,
+};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::*;
 use arrow::error::ArrowError;
@@ -38,7 +40,9 @@ pub(super) fn of(sql_type: &SqlType, source: &Source, capacity: usize) -> Box<dy
             uses_source: false,
             copies: Vec::new(),
         }),
-        SqlType::Boolean => parsed(capacity, parse::boolean, |values, nulls| Arc::new(BooleanArray::new(values.into(), nulls))),
+        SqlType::Boolean => {
+            parsed(capacity, parse::boolean, |values, nulls| Arc::new(BooleanArray::new(values.into(), nulls)))
+        }
         SqlType::TinyInt => primitive::<Int8Type>(of, integer),
         SqlType::SmallInt => primitive::<Int16Type>(of, integer),
         SqlType::Int => primitive::<Int32Type>(of, integer),
@@ -64,7 +68,9 @@ fn primitive<T: ArrowPrimitiveType>(
     parse: impl Fn(&str) -> Option<T::Native> + 'static,
 ) -> Box<dyn Scalars> {
     let data_type = sql_type.arrow();
-    parsed(capacity, parse, |values, nulls| Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(data_type)))
+    parsed(capacity, parse, |values, nulls| {
+        Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(data_type))
+    })
 }
 
 fn parsed<V: Clone + Default + 'static>(

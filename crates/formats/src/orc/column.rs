@@ -88,26 +88,49 @@ impl ColumnWriter {
         match self.sql_type {
             SqlType::Boolean => self.booleans.extend(array.as_boolean().values()),
             SqlType::TinyInt => runs::bytes(array.as_primitive::<Int8Type>().values().inner(), &mut self.data),
-            SqlType::Float => self.data.extend(array.as_primitive::<Float32Type>().values().iter().flat_map(|x| x.to_le_bytes())),
-            SqlType::Double => self.data.extend(array.as_primitive::<Float64Type>().values().iter().flat_map(|x| x.to_le_bytes())),
+            SqlType::Float => {
+                self.data.extend(array.as_primitive::<Float32Type>().values().iter().flat_map(|x| x.to_le_bytes()))
+            }
+            SqlType::Double => {
+                self.data.extend(array.as_primitive::<Float64Type>().values().iter().flat_map(|x| x.to_le_bytes()))
+            }
             SqlType::Binary => self.write_bytes(array.as_binary_view().bytes_iter()),
-            SqlType::String | SqlType::Varchar(_) | SqlType::Char(_) => self.write_bytes(array.as_string_view().bytes_iter()),
+            SqlType::String | SqlType::Varchar(_) | SqlType::Char(_) => {
+                self.write_bytes(array.as_string_view().bytes_iter())
+            }
             SqlType::Decimal(_, scale) => {
-                array.as_primitive::<Decimal128Type>().values().iter().for_each(|digits| runs::varint(runs::zigzag(*digits), &mut self.data));
+                array
+                    .as_primitive::<Decimal128Type>()
+                    .values()
+                    .iter()
+                    .for_each(|digits| runs::varint(runs::zigzag(*digits), &mut self.data));
                 runs::integers(std::iter::repeat_n(scale.into(), array.len()), true, &mut self.second);
             }
             SqlType::Timestamp => {
-                let walls = array.as_primitive::<TimestampMicrosecondType>().values().iter().map(|instant| zone.to_wall(*instant));
+                let walls = array
+                    .as_primitive::<TimestampMicrosecondType>()
+                    .values()
+                    .iter()
+                    .map(|instant| zone.to_wall(*instant));
                 let (seconds, nanos): (Vec<_>, Vec<_>) = walls.map(split_timestamp).unzip();
                 runs::integers(seconds.into_iter(), true, &mut self.data);
                 runs::integers(nanos.into_iter(), false, &mut self.second);
             }
-            SqlType::Array(_) => self.write_items(array.as_list::<i32>().offsets(), &[array.as_list::<i32>().values().clone()], zone)?,
+            SqlType::Array(_) => {
+                self.write_items(array.as_list::<i32>().offsets(), &[array.as_list::<i32>().values().clone()], zone)?
+            }
             SqlType::Map(..) => self.write_items(array.as_map().offsets(), array.as_map().entries().columns(), zone)?,
             SqlType::Struct(_) => {
-                self.children.iter_mut().zip(array.as_struct().columns()).try_for_each(|(child, member)| child.write(member, zone))?;
+                self.children
+                    .iter_mut()
+                    .zip(array.as_struct().columns())
+                    .try_for_each(|(child, member)| child.write(member, zone))?;
             }
-            _ => runs::integers(cast(&array, &DataType::Int64)?.as_primitive::<Int64Type>().values().iter().copied(), true, &mut self.data),
+            _ => runs::integers(
+                cast(&array, &DataType::Int64)?.as_primitive::<Int64Type>().values().iter().copied(),
+                true,
+                &mut self.data,
+            ),
         }
         Ok(())
     }
@@ -123,7 +146,10 @@ impl ColumnWriter {
     fn write_items(&mut self, offsets: &OffsetBuffer<i32>, items: &[ArrayRef], zone: Zone) -> Result<(), ArrowError> {
         runs::integers(offsets.lengths().map(|length| length as i64), false, &mut self.second);
         let (first, last) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
-        self.children.iter_mut().zip(items).try_for_each(|(child, items)| child.write(&items.slice(first, last - first), zone))
+        self.children
+            .iter_mut()
+            .zip(items)
+            .try_for_each(|(child, items)| child.write(&items.slice(first, last - first), zone))
     }
 
     pub fn buffered_bytes(&self) -> usize {
@@ -133,7 +159,8 @@ impl ColumnWriter {
 
     /// Ends the stripe, and appends the streams of this column and then of each descendant.
     pub fn take_streams(&mut self, columns: &mut Vec<Vec<(Stream, Vec<u8>)>>) {
-        let (present, data, second) = (std::mem::take(&mut self.present), std::mem::take(&mut self.data), std::mem::take(&mut self.second));
+        let (present, data, second) =
+            (std::mem::take(&mut self.present), std::mem::take(&mut self.data), std::mem::take(&mut self.second));
         let mut streams = Vec::from_iter(present.contains(&false).then(|| (Stream::Present, runs::bits(&present))));
         streams.extend(match &self.sql_type {
             SqlType::Struct(_) => vec![],
@@ -148,7 +175,11 @@ impl ColumnWriter {
     }
 
     pub fn statistics(&self, all: &mut Vec<ColumnStatistics>) {
-        all.push(ColumnStatistics { number_of_values: Some(self.values), has_null: Some(self.has_null), ..Default::default() });
+        all.push(ColumnStatistics {
+            number_of_values: Some(self.values),
+            has_null: Some(self.has_null),
+            ..Default::default()
+        });
         self.children.iter().for_each(|child| child.statistics(all));
     }
 }

@@ -19,17 +19,28 @@ use crate::{BATCH_ROWS, Split};
 /// Marks a timestamp that is read as a count of nanoseconds, and holds its time zone if it has one.
 const TIMESTAMP_ZONE: &str = "timestamp_zone";
 
-pub(crate) async fn read(split: Split, wanted: Wanted, matching: Matching) -> Result<impl Stream<Item = Result<RecordBatch, Cause>>, Cause> {
+pub(crate) async fn read(
+    split: Split,
+    wanted: Wanted,
+    matching: Matching,
+) -> Result<impl Stream<Item = Result<RecordBatch, Cause>>, Cause> {
     let range = split.range.start as usize..split.range.end as usize;
     let builder = ArrowReaderBuilder::try_new_async(File(split)).await?;
-    let stored: Fields = builder.schema().fields().iter().map(|field| map_leaves(field, &mut widen_timestamp)).collect();
+    let stored: Fields =
+        builder.schema().fields().iter().map(|field| map_leaves(field, &mut widen_timestamp)).collect();
     // Old Hive versions wrote no names.
     let unnamed = stored.iter().enumerate().all(|(position, field)| *field.name() == format!("_col{position}"));
-    let mapping = Mapping::new(wanted, &stored, if unnamed { Matching::ByPosition } else { matching }, restore_timestamp);
+    let mapping =
+        Mapping::new(wanted, &stored, if unnamed { Matching::ByPosition } else { matching }, restore_timestamp);
     let root = builder.file_metadata().root_data_type();
-    let projection = ProjectionMask::roots(root, mapping.roots.iter().map(|at| root.children()[*at].data_type().column_index()));
+    let projection =
+        ProjectionMask::roots(root, mapping.roots.iter().map(|at| root.children()[*at].data_type().column_index()));
     let schema = Arc::new(Schema::new(mapping.roots.iter().map(|at| stored[*at].clone()).collect::<Fields>()));
-    let batches = builder.with_projection(projection).with_schema(schema.clone()).with_file_byte_range(range).with_batch_size(BATCH_ROWS);
+    let batches = builder
+        .with_projection(projection)
+        .with_schema(schema.clone())
+        .with_file_byte_range(range)
+        .with_batch_size(BATCH_ROWS);
     Ok(batches.build_async().map(move |batch| mapping.apply(schema.fields(), &batch?)))
 }
 
@@ -42,8 +53,15 @@ fn widen_timestamp(field: Field) -> Field {
 
 fn restore_timestamp(field: &Field, array: &ArrayRef) -> ArrayRef {
     let Some(zone) = field.metadata().get(TIMESTAMP_ZONE) else { return array.clone() };
-    let micros = array.as_primitive::<Decimal128Type>().unary::<_, TimestampMicrosecondType>(|nanos| nanos.div_euclid(1000) as i64);
-    Arc::new(micros.with_data_type(DataType::Timestamp(TimeUnit::Microsecond, (!zone.is_empty()).then(|| zone.as_str().into()))))
+    let micros = array
+        .as_primitive::<Decimal128Type>()
+        .unary::<_, TimestampMicrosecondType>(|nanos| nanos.div_euclid(1000) as i64);
+    Arc::new(
+        micros.with_data_type(DataType::Timestamp(
+            TimeUnit::Microsecond,
+            (!zone.is_empty()).then(|| zone.as_str().into()),
+        )),
+    )
 }
 
 struct File(Split);

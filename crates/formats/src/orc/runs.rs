@@ -17,10 +17,17 @@ pub(super) fn zigzag(value: i128) -> u128 {
 }
 
 /// `step` gives what a run must add to get from one value to the next, if a run can.
-fn encode<T: Copy>(mut values: &[T], out: &mut Vec<u8>, has_steps: bool, step: impl Fn(T, T) -> Option<i8>, put: impl Fn(T, &mut Vec<u8>)) {
+fn encode<T: Copy>(
+    mut values: &[T],
+    out: &mut Vec<u8>,
+    has_steps: bool,
+    step: impl Fn(T, T) -> Option<i8>,
+    put: impl Fn(T, &mut Vec<u8>),
+) {
     let run = |values: &[T], most: usize| {
         let first = step(values[0], *values.get(1)?)?;
-        let length = 1 + values.windows(2).take(most - 1).take_while(|pair| step(pair[0], pair[1]) == Some(first)).count();
+        let length =
+            1 + values.windows(2).take(most - 1).take_while(|pair| step(pair[0], pair[1]) == Some(first)).count();
         (length >= SHORTEST_RUN).then_some((length, first))
     };
     while !values.is_empty() {
@@ -52,6 +59,8 @@ pub(super) fn bits(values: &[bool]) -> Vec<u8> {
 }
 
 pub(super) fn integers(values: impl Iterator<Item = i64>, signed: bool, out: &mut Vec<u8>) {
-    let put = |value: i64, out: &mut Vec<u8>| varint(if signed { zigzag(value.into()) } else { value.cast_unsigned().into() }, out);
+    let put = |value: i64, out: &mut Vec<u8>| {
+        varint(if signed { zigzag(value.into()) } else { value.cast_unsigned().into() }, out)
+    };
     encode(&values.collect::<Vec<_>>(), out, true, |a, b| b.checked_sub(a)?.try_into().ok(), put);
 }

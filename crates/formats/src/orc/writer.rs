@@ -18,8 +18,14 @@ const BLOCK_BYTES: usize = 256 << 10;
 pub(crate) type Codec = CompressionKind;
 
 /// A codec changes no row, so two that we cannot write are replaced by their nearest kin.
-pub(crate) const CODECS: &[(&str, Codec)] =
-    &[("ZLIB", Codec::Zlib), ("SNAPPY", Codec::Snappy), ("ZSTD", Codec::Zstd), ("NONE", Codec::None), ("LZO", Codec::Snappy), ("LZ4", Codec::Snappy)];
+pub(crate) const CODECS: &[(&str, Codec)] = &[
+    ("ZLIB", Codec::Zlib),
+    ("SNAPPY", Codec::Snappy),
+    ("ZSTD", Codec::Zstd),
+    ("NONE", Codec::None),
+    ("LZO", Codec::Snappy),
+    ("LZ4", Codec::Snappy),
+];
 
 pub(crate) struct Writer {
     sink: Box<dyn Write + Send>,
@@ -33,8 +39,11 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub fn new(mut sink: Box<dyn Write + Send>, columns: &[Column], codec: Codec, zone: Zone) -> Result<Self> {
-        let root = ColumnWriter::new(&SqlType::Struct(columns.iter().map(|column| (column.name.clone(), column.sql_type.clone())).collect()));
-        let mut footer = proto::Footer { header_length: Some(MAGIC.len() as u64), row_index_stride: Some(0), ..Default::default() };
+        let root = ColumnWriter::new(&SqlType::Struct(
+            columns.iter().map(|column| (column.name.clone(), column.sql_type.clone())).collect(),
+        ));
+        let mut footer =
+            proto::Footer { header_length: Some(MAGIC.len() as u64), row_index_stride: Some(0), ..Default::default() };
         footer.set_calendar(proto::CalendarKind::ProlepticGregorian);
         root.describe(&mut footer.types).map_err(Error::Declaration)?;
         sink.write_all(MAGIC.as_bytes())?;
@@ -71,9 +80,16 @@ impl Writer {
         let mut footer = proto::StripeFooter { writer_timezone: Some("UTC".to_owned()), ..Default::default() };
         self.root.take_streams(&mut columns);
         for (column, streams) in (0..).zip(columns) {
-            footer.columns.push(proto::ColumnEncoding { kind: Some(proto::column_encoding::Kind::Direct.into()), ..Default::default() });
+            footer.columns.push(proto::ColumnEncoding {
+                kind: Some(proto::column_encoding::Kind::Direct.into()),
+                ..Default::default()
+            });
             for (kind, bytes) in streams {
-                footer.streams.push(proto::Stream { kind: Some(kind.into()), column: Some(column), length: Some(self.put(&bytes)?) });
+                footer.streams.push(proto::Stream {
+                    kind: Some(kind.into()),
+                    column: Some(column),
+                    length: Some(self.put(&bytes)?),
+                });
             }
         }
         let stripe = proto::StripeInformation {

@@ -67,7 +67,9 @@ impl Extractor {
         places.resize(self.paths.len(), None);
         let json = json.filter(|json| self.root.visit(&mut Jiter::new(json.as_bytes()), 0, places).is_ok());
         for ((steps, place), result) in self.paths.iter().zip(places).zip(results) {
-            let found = json.zip(*place).and_then(|(json, Place { start, end, depth })| path::follow(&json[start..end], &steps[depth..]));
+            let found = json
+                .zip(*place)
+                .and_then(|(json, Place { start, end, depth })| path::follow(&json[start..end], &steps[depth..]));
             match found {
                 None => result.append_null(),
                 Some(Found::One(value)) => result.append_option(render::value(value, text)),

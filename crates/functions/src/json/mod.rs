@@ -22,7 +22,9 @@ const GET_JSON_OBJECT: &str = "get_json_object";
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     (GET_JSON_OBJECT, "json, path", get_json_object),
-    ("json_array_length", "json", |call| rows!(call, |json: Text| -> Int { path::items(json.trim_start())?.len().try_into().ok() })),
+    ("json_array_length", "json", |call| {
+        rows!(call, |json: Text| -> Int { path::items(json.trim_start())?.len().try_into().ok() })
+    }),
     ("to_json", "value", |call| {
         let zone = call.zone();
         Ok(call.kernel(SqlType::String, move |args| {

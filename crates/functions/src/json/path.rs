@@ -66,7 +66,9 @@ pub(super) enum Found<'j> {
 pub(super) fn follow<'j>(json: &'j str, steps: &[Step]) -> Option<Found<'j>> {
     steps.iter().try_fold(Found::One(json), |found, step| {
         let mut all = match (found, step) {
-            (Found::One(object), Step::Key(key)) if object.starts_with('{') => return member(object, key).map(Found::One),
+            (Found::One(object), Step::Key(key)) if object.starts_with('{') => {
+                return member(object, key).map(Found::One);
+            }
             (Found::One(array), _) => items(array)?,
             (Found::Many(all), _) => all,
         };

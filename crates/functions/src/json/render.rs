@@ -32,7 +32,12 @@ fn plain_number(number: &str) -> Option<&str> {
     let whole = unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count();
     match &unsigned[whole..] {
         [] => Some(number),
-        [b'.', fraction @ ..] if whole < 8 && unsigned.len() <= 16 && !unsigned.starts_with(b"0.000") && fraction.iter().all(u8::is_ascii_digit) => {
+        [b'.', fraction @ ..]
+            if whole < 8
+                && unsigned.len() <= 16
+                && !unsigned.starts_with(b"0.000")
+                && fraction.iter().all(u8::is_ascii_digit) =>
+        {
             let zeros = fraction.iter().skip(1).rev().take_while(|digit| **digit == b'0').count();
             Some(&number[..number.len() - zeros])
         }

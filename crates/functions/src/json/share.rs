@@ -32,7 +32,9 @@ pub fn share_json_parses(plan: LogicalPlan) -> Result<LogicalPlan> {
 
 fn as_call(expr: &Expr) -> Option<(&Column, &str)> {
     match expr {
-        Expr::ScalarFunction(call) if call.name() == GET_JSON_OBJECT => Some((call.args[0].try_as_col()?, call.args[1].as_literal()?.try_as_str()??)),
+        Expr::ScalarFunction(call) if call.name() == GET_JSON_OBJECT => {
+            Some((call.args[0].try_as_col()?, call.args[1].as_literal()?.try_as_str()??))
+        }
         _ => None,
     }
 }
@@ -57,11 +59,18 @@ fn share_one(top: &LogicalPlan) -> Result<Option<LogicalPlan>> {
             })
         })?;
     }
-    let Some((column, (lowest, paths))) = calls.into_iter().find(|(_, (_, paths))| paths.len() > 1) else { return Ok(None) };
+    let Some((column, (lowest, paths))) = calls.into_iter().find(|(_, (_, paths))| paths.len() > 1) else {
+        return Ok(None);
+    };
     let paths = paths.into_iter().unique().collect_vec();
     let parse = parse_all(Typed::new(Expr::Column(column.clone()), SqlType::String), &paths);
     let parsed = Column::new_unqualified(format!("{}#parsed", column.flat_name()));
-    let fields = |path: &str| crate::field(Typed::new(Expr::Column(parsed.clone()), parse.sql_type.clone()), &paths.iter().position(|known| known == path).unwrap_or_default().to_string());
+    let fields = |path: &str| {
+        crate::field(
+            Typed::new(Expr::Column(parsed.clone()), parse.sql_type.clone()),
+            &paths.iter().position(|known| known == path).unwrap_or_default().to_string(),
+        )
+    };
 
     let input = chain[lowest].inputs()[0].clone();
     let exprs = input.schema().columns().into_iter().map(Expr::Column).chain([parse.expr.clone().alias(&parsed.name)]);
@@ -92,7 +101,11 @@ fn parse_all(documents: Typed, paths: &[String]) -> Typed {
         let DataType::Struct(fields) = &args.result else { fail!("a struct was expected") };
         let (mut results, mut scratch) = (fields.iter().map(|_| Text::builder(args)).collect_vec(), Scratch::default());
         args.arrays[0].as_string_view().iter().for_each(|json| extractor.extract(json, &mut scratch, &mut results));
-        Ok(Arc::new(StructArray::try_new(fields.clone(), results.iter_mut().map(ArrayBuilder::finish).collect(), None)?))
+        Ok(Arc::new(StructArray::try_new(
+            fields.clone(),
+            results.iter_mut().map(ArrayBuilder::finish).collect(),
+            None,
+        )?))
     };
     let result = SqlType::Struct((0..paths.len()).map(|number| (number.to_string(), SqlType::String)).collect());
     Kernel::new(format!("parse_json{paths:?}"), result, run).call([documents])

@@ -14,12 +14,25 @@ use super::Sheet;
 const PAGE_ROWS: usize = 1000;
 
 /// Control characters are escaped, so that no value can steer the terminal.
-pub fn table<S: AsRef<str>>(titles: impl IntoIterator<Item = S>, rows: impl IntoIterator<Item = Vec<String>>, is_number: impl Fn(usize) -> bool) -> Table {
-    let visible = |text: &str| text.chars().map(|c| if c.is_control() && c != '\n' { c.escape_debug().to_string() } else { c.into() }).collect::<String>();
+pub fn table<S: AsRef<str>>(
+    titles: impl IntoIterator<Item = S>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+    is_number: impl Fn(usize) -> bool,
+) -> Table {
+    let visible = |text: &str| {
+        text.chars()
+            .map(|c| if c.is_control() && c != '\n' { c.escape_debug().to_string() } else { c.into() })
+            .collect::<String>()
+    };
     let mut table = Table::new();
-    table.load_preset(presets::ASCII_FULL_CONDENSED).set_header(titles.into_iter().map(|title| visible(title.as_ref())));
+    table
+        .load_preset(presets::ASCII_FULL_CONDENSED)
+        .set_header(titles.into_iter().map(|title| visible(title.as_ref())));
     table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| visible(cell)).collect::<Vec<_>>()));
-    table.column_iter_mut().filter(|column| is_number(column.index)).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table
+        .column_iter_mut()
+        .filter(|column| is_number(column.index))
+        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
     table
 }
 

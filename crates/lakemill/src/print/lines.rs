@@ -23,9 +23,13 @@ impl Separated {
     pub fn start(format: Format, heading: &Heading, out: &mut dyn Write) -> io::Result<Self> {
         let (own, mut line) = (Self { format, zone: heading.zone(), padded: false }, String::new());
         if format != Format::Hive || heading.settings.is("hive.cli.print.header", "true") {
-            let with_tables = format == Format::Hive && heading.settings.is("hive.resultset.use.unique.column.names", "true");
+            let with_tables =
+                format == Format::Hive && heading.settings.is("hive.resultset.use.unique.column.names", "true");
             for (index, (column, table)) in heading.columns.iter().zip(&heading.tables).enumerate() {
-                let name = table.as_ref().filter(|_| with_tables).map_or(column.name.clone(), |table| format!("{table}.{}", column.name));
+                let name = table
+                    .as_ref()
+                    .filter(|_| with_tables)
+                    .map_or(column.name.clone(), |table| format!("{table}.{}", column.name));
                 own.field(index, Some(&if format == Format::Hive { name.to_lowercase() } else { name }), &mut line);
             }
             writeln!(out, "{line}")?;
@@ -38,10 +42,14 @@ impl Separated {
         match (self.format, value) {
             (Format::Csv, None) => {}
             // The csv crate cannot quote an empty string and leave a NULL bare.
-            (Format::Csv, Some(text)) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => line.extend(["\"", &text.replace('"', "\"\""), "\""]),
+            (Format::Csv, Some(text)) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => {
+                line.extend(["\"", &text.replace('"', "\"\""), "\""])
+            }
             (Format::Tsv, None) => line.push_str("\\N"),
             (Format::Tsv, Some(text)) if text.contains(['\\', '\t', '\n', '\r']) => {
-                line.push_str(&text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r"));
+                line.push_str(
+                    &text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r"),
+                );
             }
             (_, Some(text)) if self.padded => line.push_str(&format!("{text:PADDED_WIDTH$}")),
             (_, text) => line.push_str(text.unwrap_or("NULL")),
@@ -51,7 +59,8 @@ impl Separated {
 
 impl Sheet for Separated {
     fn rows(&mut self, batch: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
-        let (printers, mut lines, mut text) = (printers(batch, self.zone).map_err(io::Error::other)?, String::new(), String::new());
+        let (printers, mut lines, mut text) =
+            (printers(batch, self.zone).map_err(io::Error::other)?, String::new(), String::new());
         for row in 0..batch.num_rows() {
             for (index, printer) in printers.iter().enumerate() {
                 text.clear();
@@ -71,7 +80,8 @@ pub(super) struct Json {
 
 impl Json {
     pub fn start(heading: &Heading, out: &mut dyn Write) -> io::Result<Self> {
-        let columns = heading.columns.iter().map(|column| json!({ "name": column.name, "type": column.sql_type.to_string() }));
+        let columns =
+            heading.columns.iter().map(|column| json!({ "name": column.name, "type": column.sql_type.to_string() }));
         write!(out, r#"{{"columns":{},"rows":["#, serde_json::Value::from_iter(columns))?;
         Ok(Self { zone: heading.zone(), is_empty: true })
     }

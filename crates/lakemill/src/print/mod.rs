@@ -41,7 +41,13 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(format: Format) -> Self {
-        Self { format, reports_progress: false, is_interactive: false, sheet: None, out: BufWriter::with_capacity(64 << 10, io::stdout()) }
+        Self {
+            format,
+            reports_progress: false,
+            is_interactive: false,
+            sheet: None,
+            out: BufWriter::with_capacity(64 << 10, io::stdout()),
+        }
     }
 
     pub fn hive(is_silent: bool) -> Self {
@@ -99,5 +105,9 @@ impl Output for Terminal {
 
 /// Of milliseconds from 1970.
 pub fn local_time(instant: i64) -> String {
-    chrono::DateTime::from_timestamp_millis(instant).unwrap_or_default().with_timezone(&chrono::Local).format("%F %T").to_string()
+    chrono::DateTime::from_timestamp_millis(instant)
+        .unwrap_or_default()
+        .with_timezone(&chrono::Local)
+        .format("%F %T")
+        .to_string()
 }

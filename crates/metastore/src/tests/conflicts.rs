@@ -20,7 +20,9 @@ fn work(name: &str, transaction: &mut Transaction, table: &Table) {
         "drop" => transaction.set_fate(table, Fate::Dropped).unwrap(),
         "purge" => transaction.set_fate(table, Fate::Purged).unwrap(),
         "create" => drop(transaction.create_table(definition(object), false)),
-        "create-in-db" => drop(transaction.create_table(Definition { database: "db".into(), ..definition("u") }, false)),
+        "create-in-db" => {
+            drop(transaction.create_table(Definition { database: "db".into(), ..definition("u") }, false))
+        }
         "drop-db" => transaction.drop_database("DB"),
         other => panic!("{other}"),
     }

@@ -44,7 +44,13 @@ fn versions_expire_with_their_files() {
         fixture.run(now, |transaction, table| written.push(overwrite(transaction, table, "p=1")));
     }
     let expire = |table: Option<&TableId>, before| {
-        fixture.store.write(|writer| writer.expire_files(table, before)).unwrap().into_values().flatten().collect::<Vec<_>>()
+        fixture
+            .store
+            .write(|writer| writer.expire_files(table, before))
+            .unwrap()
+            .into_values()
+            .flatten()
+            .collect::<Vec<_>>()
     };
     assert!(expire(None, 19).is_empty() && expire(Some(&TableId::generate()), 99).is_empty());
     assert_eq!(versions(&fixture), [0, 1, 2, 3]);
