@@ -39,7 +39,9 @@ impl TextBlock {
         let line = self.first_line + count_lines(&self.bytes[..bad]);
         match self.is_decoded {
             true => fail!("line {line} is not in the encoding that --encoding names"),
-            false => fail!("line {line} is not UTF-8; name the file's encoding, as in --encoding gb18030 (which covers GBK)"),
+            false => {
+                fail!("line {line} is not UTF-8; name the file's encoding, as in --encoding gb18030 (which covers GBK)")
+            }
         }
     }
 }
@@ -62,14 +64,25 @@ impl TextFile {
             fail!("this is not a plain file; an import may have to read it twice");
         }
         let is_gzip = import.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-        Ok(Self { path: import.path.to_owned(), encoding: import.options.encoding.filter(|encoding| *encoding != UTF_8), is_gzip, size: metadata.len() })
+        Ok(Self {
+            path: import.path.to_owned(),
+            encoding: import.options.encoding.filter(|encoding| *encoding != UTF_8),
+            is_gzip,
+            size: metadata.len(),
+        })
     }
 
     /// `last_record_end` finds where the whole records in a block's bytes end.
-    pub fn blocks(&self, block_bytes: usize, last_record_end: impl Fn(&[u8]) -> Option<usize> + Send) -> Result<impl Iterator<Item = Result<TextBlock>> + Send> {
+    pub fn blocks(
+        &self,
+        block_bytes: usize,
+        last_record_end: impl Fn(&[u8]) -> Option<usize> + Send,
+    ) -> Result<impl Iterator<Item = Result<TextBlock>> + Send> {
         let mut file = File::open(&self.path)?;
-        let raw: Box<dyn Read + Send> = if self.is_gzip { Box::new(MultiGzDecoder::new(file.try_clone()?)) } else { Box::new(file.try_clone()?) };
-        let mut reader = DecodeReaderBytesBuilder::new().encoding(self.encoding).utf8_passthru(true).strip_bom(true).build(raw);
+        let raw: Box<dyn Read + Send> =
+            if self.is_gzip { Box::new(MultiGzDecoder::new(file.try_clone()?)) } else { Box::new(file.try_clone()?) };
+        let mut reader =
+            DecodeReaderBytesBuilder::new().encoding(self.encoding).utf8_passthru(true).strip_bom(true).build(raw);
         let (mut carried, mut line, size, is_decoded) = (Vec::new(), 1, self.size, self.encoding.is_some());
         let mut next = move || {
             let mut bytes = std::mem::take(&mut carried);
@@ -81,7 +94,10 @@ impl TextFile {
                 }
                 match last_record_end(&bytes) {
                     Some(end) => break end,
-                    None if bytes.len() > MAX_RECORD_BYTES => fail!("the row at line {line} is longer than {} MB; a closing quote may be missing", MAX_RECORD_BYTES >> 20),
+                    None if bytes.len() > MAX_RECORD_BYTES => fail!(
+                        "the row at line {line} is longer than {} MB; a closing quote may be missing",
+                        MAX_RECORD_BYTES >> 20
+                    ),
                     None => {}
                 }
             };

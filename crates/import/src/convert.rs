@@ -50,19 +50,25 @@ impl Plan {
 
 impl<'a> Converter<'a> {
     pub fn new(plan: &'a Plan, name: &str, zone: Zone, rows: usize) -> Result<Self> {
-        let integer = |bits: u32| Values::Integer(Int64Builder::with_capacity(rows), i64::MIN >> (64 - bits)..=i64::MAX >> (64 - bits));
+        let integer = |bits: u32| {
+            Values::Integer(Int64Builder::with_capacity(rows), i64::MIN >> (64 - bits)..=i64::MAX >> (64 - bits))
+        };
         let values = match plan.stored_type() {
             SqlType::TinyInt => integer(8),
             SqlType::SmallInt => integer(16),
             SqlType::Int => integer(32),
             SqlType::BigInt => integer(64),
-            own @ SqlType::Decimal(precision, scale) => {
-                Values::Decimal(Decimal128Builder::with_capacity(rows).with_data_type(own.arrow()), scale.into(), MAX_DECIMAL128_FOR_EACH_PRECISION[usize::from(precision)])
-            }
+            own @ SqlType::Decimal(precision, scale) => Values::Decimal(
+                Decimal128Builder::with_capacity(rows).with_data_type(own.arrow()),
+                scale.into(),
+                MAX_DECIMAL128_FOR_EACH_PRECISION[usize::from(precision)],
+            ),
             SqlType::Float | SqlType::Double => Values::Double(Float64Builder::with_capacity(rows)),
             SqlType::Boolean => Values::Boolean(BooleanBuilder::with_capacity(rows)),
             SqlType::Date => Values::Date(Date32Builder::with_capacity(rows)),
-            SqlType::Timestamp => Values::Timestamp(TimestampMicrosecondBuilder::with_capacity(rows).with_data_type(SqlType::Timestamp.arrow())),
+            SqlType::Timestamp => Values::Timestamp(
+                TimestampMicrosecondBuilder::with_capacity(rows).with_data_type(SqlType::Timestamp.arrow()),
+            ),
             text if text.is_text() || text == SqlType::Binary => Values::Text(StringViewBuilder::with_capacity(rows)),
             other => fail!("column `{name}` is of type {other}, which only a Parquet file can fill"),
         };
@@ -88,24 +94,43 @@ impl<'a> Converter<'a> {
         match &mut self.values {
             Values::Text(values) => match &plan.sql_type {
                 SqlType::Void if !cell.is_blank() => return None,
-                limited @ (SqlType::Varchar(_) | SqlType::Char(_)) if parse::string(&cell.text, limited).len() < cell.text.trim_end().len() => return None,
+                limited @ (SqlType::Varchar(_) | SqlType::Char(_))
+                    if parse::string(&cell.text, limited).len() < cell.text.trim_end().len() =>
+                {
+                    return None;
+                }
                 _ => values.append_value(&cell.text),
             },
             _ if cell.is_blank() => self.push_null(),
-            Values::Integer(values, range) => values.append_value(plan.digits(cell, 0)?.try_into().ok().filter(|value| range.contains(value))?),
-            Values::Decimal(values, scale, most) => values.append_value(plan.digits(cell, *scale).filter(|digits| digits.abs() <= *most)?),
+            Values::Integer(values, range) => {
+                values.append_value(plan.digits(cell, 0)?.try_into().ok().filter(|value| range.contains(value))?)
+            }
+            Values::Decimal(values, scale, most) => {
+                values.append_value(plan.digits(cell, *scale).filter(|digits| digits.abs() <= *most)?)
+            }
             Values::Double(values) => values.append_value(match plan.number(cell) {
                 Some(number) => number.double().filter(|_| plan.is_given || number.precision() <= DOUBLE_PRECISION)?,
                 None => read_double(cell)?,
             }),
             Values::Boolean(values) => {
-                let as_digit = || ["0", "1"].iter().position(|digit| plan.is_given && *digit == cell.trimmed()).map(|digit| digit == 1);
+                let as_digit = || {
+                    ["0", "1"]
+                        .iter()
+                        .position(|digit| plan.is_given && *digit == cell.trimmed())
+                        .map(|digit| digit == 1)
+                };
                 values.append_value(read_boolean(cell).or_else(as_digit)?);
             }
             Values::Date(values) => {
-                values.append_value(moment::parse(cell.trimmed(), plan.order).filter(|moment| moment.time.is_none_or(|time| plan.is_given && time == 0))?.date);
+                values.append_value(
+                    moment::parse(cell.trimmed(), plan.order)
+                        .filter(|moment| moment.time.is_none_or(|time| plan.is_given && time == 0))?
+                        .date,
+                );
             }
-            Values::Timestamp(values) => values.append_value(moment::parse(cell.trimmed(), plan.order)?.instant(self.zone)),
+            Values::Timestamp(values) => {
+                values.append_value(moment::parse(cell.trimmed(), plan.order)?.instant(self.zone))
+            }
         }
         Some(())
     }

@@ -46,7 +46,14 @@ impl Delimited {
                     Ok::<_, Error>(())
                 })
                 .ok();
-            let (rows, width) = widths.iter().filter(|width| **width > 1).counts().into_iter().map(|(width, rows)| (rows, *width)).max().unwrap_or_default();
+            let (rows, width) = widths
+                .iter()
+                .filter(|width| **width > 1)
+                .counts()
+                .into_iter()
+                .map(|(width, rows)| (rows, *width))
+                .max()
+                .unwrap_or_default();
             let first = widths.iter().position(|own| *own == width);
             (rows, width, first.is_some_and(|first| spaced[first]))
         };
@@ -76,7 +83,12 @@ impl Delimited {
         last_line_end(&bytes[unquoted..]).map(|end| unquoted + end).or(found)
     }
 
-    pub fn visit<E: From<Error>>(self, text: &str, mut line: u64, visit: &mut dyn FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+    pub fn visit<E: From<Error>>(
+        self,
+        text: &str,
+        mut line: u64,
+        visit: &mut dyn FnMut(Row) -> Result<(), E>,
+    ) -> Result<(), E> {
         let (bytes, mut at, mut cells) = (text.as_bytes(), 0, Vec::new());
         while at < bytes.len() {
             let first_line = line;
@@ -84,9 +96,15 @@ impl Delimited {
             loop {
                 let start = at;
                 let value = if bytes.get(at) == Some(&b'"') {
-                    let Some((end, has_doubled)) = closing_quote(bytes, at + 1) else { fail!("line {line}: the quote that opens field {} never closes", cells.len() + 1) };
+                    let Some((end, has_doubled)) = closing_quote(bytes, at + 1) else {
+                        fail!("line {line}: the quote that opens field {} never closes", cells.len() + 1)
+                    };
                     let inside = &text[start + 1..end - 1];
-                    line += if memchr::memchr2(b'\n', b'\r', inside.as_bytes()).is_some() { count_lines(inside.as_bytes()) } else { 0 };
+                    line += if memchr::memchr2(b'\n', b'\r', inside.as_bytes()).is_some() {
+                        count_lines(inside.as_bytes())
+                    } else {
+                        0
+                    };
                     at = end + bytes[end..].iter().take_while(|byte| **byte == b' ' && self.delimiter != b' ').count();
                     if has_doubled { Cow::Owned(inside.replace("\"\"", "\"")) } else { Cow::Borrowed(inside) }
                 } else {
@@ -97,13 +115,18 @@ impl Delimited {
                 let after = bytes.get(at).copied();
                 at += 1;
                 match after {
-                    Some(byte) if byte == self.delimiter => at += usize::from(self.spaced && bytes.get(at) == Some(&b' ')),
+                    Some(byte) if byte == self.delimiter => {
+                        at += usize::from(self.spaced && bytes.get(at) == Some(&b' '))
+                    }
                     Some(b'\n') | None => break,
                     Some(b'\r') => {
                         at += usize::from(bytes.get(at) == Some(&b'\n'));
                         break;
                     }
-                    Some(_) => fail!("line {line}: field {} goes on after its closing quote; a quote inside quotes is written twice", cells.len()),
+                    Some(_) => fail!(
+                        "line {line}: field {} goes on after its closing quote; a quote inside quotes is written twice",
+                        cells.len()
+                    ),
                 }
             }
             visit(Row { line: first_line, cells: &cells })?;

@@ -1,9 +1,9 @@
 //! What a column's values show of its type.
 
+use crate::DateOrder;
 use crate::moment::{self, Moment};
 use crate::number::{self, Number};
 use crate::source::{Cell, Origin};
-use crate::DateOrder;
 
 pub(crate) const MARKS: [u8; 2] = *b".,";
 pub(crate) const ORDERS: [DateOrder; 2] = [DateOrder::Dmy, DateOrder::Mdy];
@@ -101,7 +101,8 @@ impl Evidence {
             reading.see(number.is_some() || is_double, line, text);
             reading.needs_double |= is_double;
             let Some(number) = number else { continue };
-            (reading.whole_digits, reading.scale) = (reading.whole_digits.max(number.whole_digits()), reading.scale.max(number.scale));
+            (reading.whole_digits, reading.scale) =
+                (reading.whole_digits.max(number.whole_digits()), reading.scale.max(number.scale));
             reading.precision = reading.precision.max(number.precision());
             reading.beyond_bigint |= i64::try_from(number.digits).is_err();
             reading.is_sure |= !number.is_odd;
@@ -137,7 +138,11 @@ impl Evidence {
 
     /// The reading that most values fit.
     pub fn best(&self) -> &Reading {
-        self.numbers.iter().chain(&self.dates).rev().fold(&self.boolean, |best, next| if next.fits >= best.fits { next } else { best })
+        self.numbers
+            .iter()
+            .chain(&self.dates)
+            .rev()
+            .fold(&self.boolean, |best, next| if next.fits >= best.fits { next } else { best })
     }
 
     pub fn is_typed(&self) -> bool {

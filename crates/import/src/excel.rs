@@ -22,7 +22,13 @@ fn cell(data: Data) -> Option<Cell<'static>> {
         Data::Float(x) if x.fract() != 0.0 => format!("{x:.14e}").parse().unwrap_or(x).to_string(),
         Data::DateTime(span) if span.is_duration() || (0.0..1.0).contains(&span.as_f64()) => {
             let seconds = (span.as_f64().abs() * 86_400.0).round() as u64;
-            format!("{}{:02}:{:02}:{:02}", if span.as_f64() < 0.0 { "-" } else { "" }, seconds / 3600, seconds / 60 % 60, seconds % 60)
+            format!(
+                "{}{:02}:{:02}:{:02}",
+                if span.as_f64() < 0.0 { "-" } else { "" },
+                seconds / 3600,
+                seconds / 60 % 60,
+                seconds % 60
+            )
         }
         Data::DateTime(moment) => match moment.as_datetime() {
             Some(moment) if moment.time() == chrono::NaiveTime::MIN => moment.date().to_string(),
@@ -56,7 +62,8 @@ fn read_sheet(workbook: &mut Sheets<BufReader<File>>, name: &str) -> Result<Shee
 }
 
 pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
-    let mut workbook = open_workbook_auto(import.path).map_err(|error| crate::Error(format!("this is not a readable workbook: {error}")))?;
+    let mut workbook = open_workbook_auto(import.path)
+        .map_err(|error| crate::Error(format!("this is not a readable workbook: {error}")))?;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
     let names = sheets.map(|sheet| sheet.name.clone()).collect_vec();
     if let Some(wanted) = &import.options.sheet {
@@ -74,6 +81,8 @@ pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
     if filled.iter().any(|sheet| size(sheet) > size(&filled[0])) {
         fail!("the workbook has several sheets ({listed}), and the first is not the largest; choose one with --sheet");
     }
-    notes.extend((filled.len() > 1).then(|| format!("only the first of the sheets {listed} was read; --sheet chooses another")));
+    notes.extend(
+        (filled.len() > 1).then(|| format!("only the first of the sheets {listed} was read; --sheet chooses another")),
+    );
     Ok(filled.into_iter().next().map(|(_, rows)| rows).unwrap_or_default())
 }

@@ -35,7 +35,12 @@ impl Header {
     pub fn find(source: &Source, options: &Options, notes: &mut Vec<String>) -> Result<Self> {
         let lines = |first: u64| options.first_row.unwrap_or(first).max(first)..=options.last_row.unwrap_or(u64::MAX);
         if let Source::JsonLines(_, keys) = source {
-            return Ok(Self { columns: keys.iter().cloned().enumerate().collect(), least_fields: 0, lines: lines(1), guessed: None });
+            return Ok(Self {
+                columns: keys.iter().cloned().enumerate().collect(),
+                least_fields: 0,
+                lines: lines(1),
+                guessed: None,
+            });
         }
         let (mut rows, mut used) = (Vec::new(), Vec::<bool>::new());
         if let Some(sample) = source.sample()? {
@@ -46,24 +51,45 @@ impl Header {
                 Ok::<_, Error>(())
             })?;
         }
-        let Some(widest) = rows.iter().map(|(_, cells)| filled(cells)).max() else { fail!("there is no table here: the file is empty") };
+        let Some(widest) = rows.iter().map(|(_, cells)| filled(cells)).max() else {
+            fail!("there is no table here: the file is empty")
+        };
         // A title is much narrower than the table, or narrower and set off from it by an empty line.
         let first_full = rows.iter().position(|(_, cells)| filled(cells) == widest).unwrap_or(0);
-        let set_off = (1..=first_full).rfind(|at| rows[*at].0 > rows[at - 1].0 + 1 && rows[..*at].iter().all(|(_, cells)| filled(cells) + 1 < widest));
-        let start = (set_off.unwrap_or(0)..).find(|at| filled(&rows[*at].1) * 2 > widest).filter(|_| options.header_row.is_none()).unwrap_or(0);
+        let set_off = (1..=first_full).rfind(|at| {
+            rows[*at].0 > rows[at - 1].0 + 1 && rows[..*at].iter().all(|(_, cells)| filled(cells) + 1 < widest)
+        });
+        let start = (set_off.unwrap_or(0)..)
+            .find(|at| filled(&rows[*at].1) * 2 > widest)
+            .filter(|_| options.header_row.is_none())
+            .unwrap_or(0);
         let (line, cells) = rows[start].clone();
         if options.header_row.is_some_and(|wanted| wanted != 0 && wanted != line) {
             fail!("line {} has no column names", options.header_row.unwrap_or(0));
         }
-        notes.extend((start > 0).then(|| format!("the column names are on line {line}; what stands above them was skipped as a title")));
+        notes
+            .extend((start > 0).then(|| {
+                format!("the column names are on line {line}; what stands above them was skipped as a title")
+            }));
         for (_, cells) in &rows[start..] {
             used.resize(used.len().max(cells.len()), false);
             used.iter_mut().zip(cells).for_each(|(used, cell)| *used |= !cell.is_blank());
         }
         let has_names = options.header_row != Some(0);
-        let name = |at: usize| cells.get(at).filter(|_| has_names).map_or("", Cell::trimmed).split(['\r', '\n']).filter(|part| !part.is_empty()).join(" ");
+        let name = |at: usize| {
+            cells
+                .get(at)
+                .filter(|_| has_names)
+                .map_or("", Cell::trimmed)
+                .split(['\r', '\n'])
+                .filter(|part| !part.is_empty())
+                .join(" ")
+        };
         let is_text = matches!(source, Source::Delimited(..));
-        let columns = (0..if is_text { cells.len() } else { used.len() }).filter(|at| used[*at] || !has_names).map(|at| (at, name(at))).collect_vec();
+        let columns = (0..if is_text { cells.len() } else { used.len() })
+            .filter(|at| used[*at] || !has_names)
+            .map(|at| (at, name(at)))
+            .collect_vec();
         Ok(Self {
             least_fields: columns.last().filter(|_| is_text).map_or(0, |(at, _)| at + 1),
             columns,
@@ -78,7 +104,8 @@ impl Header {
         let name = |(number, (_, written)): (usize, &(usize, String))| {
             let wanted = if written.is_empty() { format!("_c{number}") } else { written.clone() };
             let suffixed = (2..).map(|suffix| format!("{wanted}_{suffix}"));
-            let name = [wanted.clone()].into_iter().chain(suffixed).find(|name| taken.insert(fold(name))).unwrap_or_default();
+            let name =
+                [wanted.clone()].into_iter().chain(suffixed).find(|name| taken.insert(fold(name))).unwrap_or_default();
             notes.extend((name != wanted).then(|| format!("a second column `{wanted}` is called `{name}`")));
             name
         };
@@ -90,16 +117,24 @@ impl Header {
         // For each column that has a type, whether the row's value is of it.
         let fits = |cells: &[Cell]| {
             let typed = self.columns.iter().zip(rest).filter(|(_, evidence)| evidence.is_typed());
-            let values = typed.filter_map(|((at, _), evidence)| Some((cells.get(*at).filter(|cell| !cell.is_blank())?, evidence)));
-            values.filter(|(cell, _)| !options.nulls.iter().any(|null| null == cell.trimmed())).map(|(cell, evidence)| evidence.admits(cell)).collect_vec()
+            let values = typed
+                .filter_map(|((at, _), evidence)| Some((cells.get(*at).filter(|cell| !cell.is_blank())?, evidence)));
+            values
+                .filter(|(cell, _)| !options.nulls.iter().any(|null| null == cell.trimmed()))
+                .map(|(cell, evidence)| evidence.admits(cell))
+                .collect_vec()
         };
         let Some((line, names)) = &self.guessed else { return Ok(()) };
         if fits(names).iter().all_equal_value() == Ok(&true) {
-            fail!("line {line} looks like data, not column names; say which with --header-row 0 (no names) or --header-row {line}");
+            fail!(
+                "line {line} looks like data, not column names; say which with --header-row 0 (no names) or --header-row {line}"
+            );
         }
         if options.first_row.is_none() && fits(first.cells).len() > 1 && !fits(first.cells).contains(&true) {
             let (own, next) = (first.line, first.line + 1);
-            fail!("line {own} looks like units or a second row of names, not data; use --first-row {next} to skip it, --header-row {own} to take names from it, or --first-row {own} to keep it");
+            fail!(
+                "line {own} looks like units or a second row of names, not data; use --first-row {next} to skip it, --header-row {own} to take names from it, or --first-row {own} to keep it"
+            );
         }
         Ok(())
     }
@@ -108,7 +143,8 @@ impl Header {
 pub(crate) fn is_total(cells: &[Cell]) -> bool {
     let mut values = cells.iter().filter(|cell| !cell.is_blank());
     let label = values.next().map_or("", |cell| cell.trimmed().trim_end_matches([':', '：']));
-    TOTAL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(label)) && values.any(|cell| read_number(cell, Some(b'.')).or(read_number(cell, Some(b','))).is_some())
+    TOTAL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(label))
+        && values.any(|cell| read_number(cell, Some(b'.')).or(read_number(cell, Some(b','))).is_some())
 }
 
 /// For each column of the result: its name, its place among `names`, and its type if that is settled.
@@ -118,7 +154,9 @@ pub(crate) fn match_columns(names: &[String], import: &Import) -> Result<Vec<(St
         fail!("--type names `{unknown}`, and the file has no such column{}", did_you_mean(unknown, names));
     }
     let Some(target) = import.target else {
-        let given = |name: &str| import.options.types.iter().rfind(|(own, _)| same_name(own, name)).map(|(_, sql_type)| sql_type.clone());
+        let given = |name: &str| {
+            import.options.types.iter().rfind(|(own, _)| same_name(own, name)).map(|(_, sql_type)| sql_type.clone())
+        };
         return Ok(names.iter().enumerate().map(|(at, name)| (name.clone(), at, given(name))).collect());
     };
     if !import.options.types.is_empty() {
@@ -129,7 +167,11 @@ pub(crate) fn match_columns(names: &[String], import: &Import) -> Result<Vec<(St
     if let Some(extra) = names.iter().find(|name| !by_position && !is_known(name)) {
         fail!("the table has no column `{extra}`{}", did_you_mean(extra, target.iter().map(|column| &column.name)));
     }
-    let matched = |(number, Column { name, sql_type, .. }): (usize, &Column)| match if by_position { Some(number) } else { position(name) } {
+    let matched = |(number, Column { name, sql_type, .. }): (usize, &Column)| match if by_position {
+        Some(number)
+    } else {
+        position(name)
+    } {
         Some(at) => Ok((name.clone(), at, Some(sql_type.clone()))),
         None => fail!("the file lacks the table's column `{name}`"),
     };

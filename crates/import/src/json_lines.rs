@@ -19,7 +19,9 @@ fn members<'t>(json: &'t str, mut add: impl FnMut(&str, Cell<'t>)) -> JiterResul
         let raw = &json[start..parser.current_index()];
         let (text, origin) = match peek {
             Peek::Null => (Cow::Borrowed(""), Origin::Written),
-            Peek::String if raw.contains('\\') => (Jiter::new(raw.as_bytes()).next_str()?.to_owned().into(), Origin::JsonString),
+            Peek::String if raw.contains('\\') => {
+                (Jiter::new(raw.as_bytes()).next_str()?.to_owned().into(), Origin::JsonString)
+            }
             Peek::String => (raw[1..raw.len() - 1].into(), Origin::JsonString),
             _ => (raw.into(), Origin::Typed),
         };
@@ -53,12 +55,18 @@ pub(crate) fn keys(text: &str, first_line: u64) -> Result<IndexSet<String>> {
     Ok(keys)
 }
 
-pub(crate) fn visit<E: From<Error>>(keys: &IndexSet<String>, text: &str, first_line: u64, visit: &mut dyn FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+pub(crate) fn visit<E: From<Error>>(
+    keys: &IndexSet<String>,
+    text: &str,
+    first_line: u64,
+    visit: &mut dyn FnMut(Row) -> Result<(), E>,
+) -> Result<(), E> {
     let mut cells = Vec::new();
     for (line, json) in objects(text, first_line) {
         cells.clear();
         cells.resize(keys.len(), Cell::written("".into()));
-        let put = |key: &str, cell| keys.get_index_of(key).into_iter().zip([cell]).for_each(|(at, cell)| cells[at] = cell);
+        let put =
+            |key: &str, cell| keys.get_index_of(key).into_iter().zip([cell]).for_each(|(at, cell)| cells[at] = cell);
         members(json, put).map_err(|error| malformed(line, &error))?;
         visit(Row { line, cells: &cells })?;
     }

@@ -31,7 +31,9 @@ impl<'a> Reader<'a> {
 
     fn number(&mut self, widths: std::ops::RangeInclusive<usize>) -> Option<u32> {
         let digits = self.take(u8::is_ascii_digit);
-        widths.contains(&digits.len()).then(|| digits.bytes().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')))
+        widths
+            .contains(&digits.len())
+            .then(|| digits.bytes().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')))
     }
 
     fn one_of(&mut self, choices: &str) -> Option<char> {
@@ -50,9 +52,11 @@ impl<'a> Reader<'a> {
             let (month, _, day, _) = (self.month_name()?, self.take(gap), self.number(1..=2)?, self.take(gap));
             (self.number(4..=4)?, month, day)
         } else if self.0.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
-            let (year, mark, month, second_mark) = (self.number(4..=4)?, self.one_of("-/.年")?, self.number(1..=2)?, self.one_of("-/.月")?);
+            let (year, mark, month, second_mark) =
+                (self.number(4..=4)?, self.one_of("-/.年")?, self.number(1..=2)?, self.one_of("-/.月")?);
             let day = self.number(1..=2)?;
-            (mark == second_mark || (mark, second_mark) == ('年', '月') && self.one_of("日号").is_some()).then_some((year, month, day))?
+            (mark == second_mark || (mark, second_mark) == ('年', '月') && self.one_of("日号").is_some())
+                .then_some((year, month, day))?
         } else {
             let (first, mark) = (self.number(1..=2)?, self.one_of("-/. ")?);
             let (month, day) = match self.0.starts_with(|c: char| c.is_ascii_alphabetic()) {
@@ -73,13 +77,22 @@ impl<'a> Reader<'a> {
     fn time(&mut self) -> Option<i64> {
         let (mut hour, _, minute) = (self.number(1..=2)?, self.one_of(":")?, self.number(2..=2)?);
         let second = if self.one_of(":").is_some() { self.number(2..=2)? } else { 0 };
-        let fraction = if self.one_of(".").is_some() { self.take(u8::is_ascii_digit).trim_end_matches('0') } else { "" };
+        let fraction =
+            if self.one_of(".").is_some() { self.take(u8::is_ascii_digit).trim_end_matches('0') } else { "" };
         let micros = 10_i64.pow(6_u32.checked_sub(fraction.len() as u32)?) * fraction.parse().unwrap_or(0);
         self.take(|byte| *byte == b' ');
-        if let Some((half, rest)) = self.0.split_at_checked(2).filter(|(half, _)| half.eq_ignore_ascii_case("am") || half.eq_ignore_ascii_case("pm")) {
-            (hour, self.0) = ((1..=12).contains(&hour).then_some(hour % 12)? + if half.eq_ignore_ascii_case("pm") { 12 } else { 0 }, rest);
+        if let Some((half, rest)) = self
+            .0
+            .split_at_checked(2)
+            .filter(|(half, _)| half.eq_ignore_ascii_case("am") || half.eq_ignore_ascii_case("pm"))
+        {
+            (hour, self.0) = (
+                (1..=12).contains(&hour).then_some(hour % 12)? + if half.eq_ignore_ascii_case("pm") { 12 } else { 0 },
+                rest,
+            );
         }
-        (hour < 24 && minute < 60 && second < 60).then(|| i64::from((hour * 60 + minute) * 60 + second) * MICROS_PER_SECOND + micros)
+        (hour < 24 && minute < 60 && second < 60)
+            .then(|| i64::from((hour * 60 + minute) * 60 + second) * MICROS_PER_SECOND + micros)
     }
 }
 
@@ -95,7 +108,9 @@ pub(crate) fn parse(text: &str, order: Option<DateOrder>) -> Option<Moment> {
     // Names such as CST mean different zones to different people.
     let zone = match reader.0.trim() {
         "" => None,
-        offset if offset.starts_with(['+', '-', 'Z']) || offset.starts_with("UTC") || offset.starts_with("GMT") => Some(Zone::parse(offset)?),
+        offset if offset.starts_with(['+', '-', 'Z']) || offset.starts_with("UTC") || offset.starts_with("GMT") => {
+            Some(Zone::parse(offset)?)
+        }
         _ => return None,
     };
     Some(Moment { date, time, zone })

@@ -28,7 +28,10 @@ impl Number {
         match scale.checked_sub(self.scale) {
             Some(0) => Some(self.digits),
             Some(more) => self.digits.checked_mul(10_i128.checked_pow(more)?),
-            None => 10_i128.checked_pow(self.scale - scale).filter(|unit| self.digits % unit == 0).map(|unit| self.digits / unit),
+            None => 10_i128
+                .checked_pow(self.scale - scale)
+                .filter(|unit| self.digits % unit == 0)
+                .map(|unit| self.digits / unit),
         }
     }
 
@@ -40,7 +43,9 @@ impl Number {
 /// NaN, the infinities, and numbers too large for a decimal that are written with an exponent.
 pub(crate) fn only_double(text: &str) -> Option<f64> {
     let is_word = ["NaN", "nan", "inf", "Inf", "Infinity", "infinity"].contains(&text.trim_start_matches(['-', '+']));
-    text.parse().ok().filter(|x: &f64| is_word || x.is_finite() && text.contains(['e', 'E']) && text.contains(['.', '+']))
+    text.parse()
+        .ok()
+        .filter(|x: &f64| is_word || x.is_finite() && text.contains(['e', 'E']) && text.contains(['.', '+']))
 }
 
 /// With no `mark`, only a number that has neither a point nor a comma.
@@ -60,8 +65,14 @@ fn plain(bytes: &[u8], mark: Option<u8>) -> Option<Number> {
             _ => return None,
         }
     }
-    let (scale, is_code) = (point.map_or(0, |at| unsigned.len() - at - 1) as u32, matches!(unsigned, [b'0', b'0'..=b'9', ..]));
-    (!unsigned.is_empty()).then_some(Number { digits: if unsigned.len() < bytes.len() { -value } else { value }.into(), scale, is_code, is_odd: false })
+    let (scale, is_code) =
+        (point.map_or(0, |at| unsigned.len() - at - 1) as u32, matches!(unsigned, [b'0', b'0'..=b'9', ..]));
+    (!unsigned.is_empty()).then_some(Number {
+        digits: if unsigned.len() < bytes.len() { -value } else { value }.into(),
+        scale,
+        is_code,
+        is_odd: false,
+    })
 }
 
 fn decorated(text: &str, mark: Option<u8>) -> Option<Number> {
@@ -75,23 +86,33 @@ fn decorated(text: &str, mark: Option<u8>) -> Option<Number> {
     let accounting = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).or(text.strip_suffix('-'));
     let negative = accounting.or(text.strip_prefix('-'));
     let unsigned = negative.or(text.strip_prefix('+')).unwrap_or(&text);
-    let (body, exponent) = unsigned.split_once(['e', 'E']).map_or((unsigned, None), |(body, exponent)| (body, Some(exponent)));
-    let (whole, fraction) = mark.and_then(|mark| body.split_once(char::from(mark))).map_or((body, None), |(whole, fraction)| (whole, Some(fraction)));
+    let (body, exponent) =
+        unsigned.split_once(['e', 'E']).map_or((unsigned, None), |(body, exponent)| (body, Some(exponent)));
+    let (whole, fraction) = mark
+        .and_then(|mark| body.split_once(char::from(mark)))
+        .map_or((body, None), |(whole, fraction)| (whole, Some(fraction)));
     let separators = [Some(' '), Some('\''), mark.map(|mark| if mark == b'.' { ',' } else { '.' })];
     let separator = separators.into_iter().flatten().find(|separator| whole.contains(*separator));
     let groups: Vec<_> = separator.map_or(vec![whole], |separator| whole.split(separator).collect());
-    let is_grouped_well = groups.len() == 1 || (1..=3).contains(&groups[0].len()) && !whole.starts_with('0') && groups[1..].iter().all(|group| group.len() == 3);
+    let is_grouped_well = groups.len() == 1
+        || (1..=3).contains(&groups[0].len())
+            && !whole.starts_with('0')
+            && groups[1..].iter().all(|group| group.len() == 3);
     let all = groups.concat() + fraction.unwrap_or("");
     if !is_grouped_well || fraction == Some("") || !all.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
     let digits = all.parse::<i128>().ok()? * if negative.is_some() { -1 } else { 1 };
-    let scale = fraction.map_or(0, |fraction| fraction.len() as i64) - i64::from(exponent.map_or(Ok(0), str::parse::<i16>).ok()?);
+    let scale = fraction.map_or(0, |fraction| fraction.len() as i64)
+        - i64::from(exponent.map_or(Ok(0), str::parse::<i16>).ok()?);
     let number = Number {
         digits: if scale < 0 { digits.checked_mul(10_i128.checked_pow(scale.unsigned_abs() as u32)?)? } else { digits },
         scale: scale.max(0) as u32,
         is_code: whole.len() > 1 && whole.starts_with('0') || text.starts_with('+') && fraction.is_none(),
-        is_odd: fraction.is_none() && (accounting.is_some() || separator == Some(' ') || exponent.is_some_and(|exponent| !exponent.starts_with(['+', '-']))),
+        is_odd: fraction.is_none()
+            && (accounting.is_some()
+                || separator == Some(' ')
+                || exponent.is_some_and(|exponent| !exponent.starts_with(['+', '-']))),
     };
     (number.precision() <= 38).then_some(number)
 }

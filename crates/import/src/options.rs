@@ -76,7 +76,8 @@ impl FileFormat {
             (_, "parquet" | "pq") => Self::Parquet,
             _ => fail!("the file's name does not tell its format; give --format"),
         };
-        let (is_text, has_header) = (!matches!(format, Self::Excel | Self::Parquet), !matches!(format, Self::Json | Self::Parquet));
+        let (is_text, has_header) =
+            (!matches!(format, Self::Excel | Self::Parquet), !matches!(format, Self::Json | Self::Parquet));
         let spellings = options.date_order.is_some() || options.decimal_mark.is_some() || !options.nulls.is_empty();
         let misplaced = [
             ("--sheet", options.sheet.is_some() && format != Self::Excel),
@@ -94,7 +95,8 @@ impl FileFormat {
 }
 
 fn encoding(name: &str) -> Result<&'static Encoding, String> {
-    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| "unknown encoding; try utf-8, gb18030, big5, shift_jis, utf-16le or latin1".to_owned())
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or_else(|| "unknown encoding; try utf-8, gb18030, big5, shift_jis, utf-16le or latin1".to_owned())
 }
 
 fn delimiter(text: &str) -> Result<u8, String> {

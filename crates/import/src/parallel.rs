@@ -3,7 +3,11 @@
 use parking_lot::Mutex;
 
 /// The results in the pieces' order, or the error of the earliest piece that fails.
-pub(crate) fn map<P, T: Send, E: Send>(threads: usize, pieces: impl Iterator<Item = P> + Send, work: impl Fn(usize, P) -> Result<T, E> + Sync) -> Result<Vec<T>, E> {
+pub(crate) fn map<P, T: Send, E: Send>(
+    threads: usize,
+    pieces: impl Iterator<Item = P> + Send,
+    work: impl Fn(usize, P) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
     let (pieces, results) = (Mutex::new(Some(pieces.enumerate())), Mutex::new(Vec::new()));
     let next = || pieces.lock().as_mut()?.next();
     std::thread::scope(|scope| {

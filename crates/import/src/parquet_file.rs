@@ -19,8 +19,11 @@ pub(crate) fn import(import: &Import) -> Result<Summary> {
     let fields = metadata.schema().fields();
     let (mut columns, mut sources) = (Vec::new(), Vec::new());
     for (name, at, given) in match_columns(&fields.iter().map(|field| field.name().clone()).collect_vec(), import)? {
-        let Some(own) = SqlType::from_arrow(fields[at].data_type()) else { fail!("column `{name}` is of type {}, which no table can hold", fields[at].data_type()) };
-        columns.push(Column::new(name, given.unwrap_or(if own == SqlType::Void { SqlType::String } else { own.clone() })));
+        let Some(own) = SqlType::from_arrow(fields[at].data_type()) else {
+            fail!("column `{name}` is of type {}, which no table can hold", fields[at].data_type())
+        };
+        columns
+            .push(Column::new(name, given.unwrap_or(if own == SqlType::Void { SqlType::String } else { own.clone() })));
         sources.push((at, own));
     }
     import.destination.start(&columns)?;
@@ -40,8 +43,13 @@ pub(crate) fn import(import: &Import) -> Result<Summary> {
         let mut part = import.destination.part(number)?;
         for batch in reader.with_row_groups(groups).with_batch_size(8192).build()? {
             let batch = batch?;
-            let convert = |(column, (at, own)): (&Column, &(usize, SqlType))| exactly(&cast(batch.column(*at), own, import.zone)?, own, column, row, import.zone);
-            part.write(&RecordBatch::try_new(schema.clone(), columns.iter().zip(&sources).map(convert).try_collect()?)?)?;
+            let convert = |(column, (at, own)): (&Column, &(usize, SqlType))| {
+                exactly(&cast(batch.column(*at), own, import.zone)?, own, column, row, import.zone)
+            };
+            part.write(&RecordBatch::try_new(
+                schema.clone(),
+                columns.iter().zip(&sources).map(convert).try_collect()?,
+            )?)?;
             row += batch.num_rows() as i64;
         }
         part.finish()?;
@@ -52,7 +60,8 @@ pub(crate) fn import(import: &Import) -> Result<Summary> {
 
 /// The values in the column's type, if each can be turned back into what it was.
 fn exactly(values: &ArrayRef, own: &SqlType, column: &Column, first_row: i64, zone: Zone) -> Result<ArrayRef> {
-    let converted = cast(values, &column.sql_type, zone).map_err(|error| Error(format!("column `{}`: {error}", column.name)))?;
+    let converted =
+        cast(values, &column.sql_type, zone).map_err(|error| Error(format!("column `{}`: {error}", column.name)))?;
     if *own == column.sql_type || *own == SqlType::Void || column.sql_type == SqlType::String {
         return Ok(converted);
     }
@@ -60,5 +69,10 @@ fn exactly(values: &ArrayRef, own: &SqlType, column: &Column, first_row: i64, zo
     let Some(row) = (0..values.len()).find(|row| order(*row, *row).is_ne()) else { return Ok(converted) };
     let mut value = String::new();
     Printer::new(values, zone)?.text(row, &mut value);
-    fail!("row {}, column `{}`: '{value}' does not fit the type {}", first_row + row as i64 + 1, column.name, column.sql_type)
+    fail!(
+        "row {}, column `{}`: '{value}' does not fit the type {}",
+        first_row + row as i64 + 1,
+        column.name,
+        column.sql_type
+    )
 }

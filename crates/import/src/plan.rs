@@ -43,11 +43,25 @@ fn better(readings: &[Reading; 2]) -> usize {
 }
 
 impl Planner<'_> {
-    pub fn plan(&self, name: &str, column: &Evidence, given: Option<&SqlType>, notes: &mut Vec<String>) -> Result<Plan> {
-        let plan = |sql_type: SqlType, mark, order| Plan { sql_type: given.cloned().unwrap_or(sql_type), is_given: given.is_some(), mark, order };
+    pub fn plan(
+        &self,
+        name: &str,
+        column: &Evidence,
+        given: Option<&SqlType>,
+        notes: &mut Vec<String>,
+    ) -> Result<Plan> {
+        let plan = |sql_type: SqlType, mark, order| Plan {
+            sql_type: given.cloned().unwrap_or(sql_type),
+            is_given: given.is_some(),
+            mark,
+            order,
+        };
         let (chosen_mark, chosen_order) = (self.options.decimal_mark, self.options.date_order);
-        let holds = |readings: &[Reading; 2], chosen: Option<usize>| chosen.map_or(readings.iter().any(Reading::holds), |at| readings[at].holds());
-        let is_number = column.code.is_none() && holds(&column.numbers, MARKS.iter().position(|mark| Some(*mark) == chosen_mark));
+        let holds = |readings: &[Reading; 2], chosen: Option<usize>| {
+            chosen.map_or(readings.iter().any(Reading::holds), |at| readings[at].holds())
+        };
+        let is_number =
+            column.code.is_none() && holds(&column.numbers, MARKS.iter().position(|mark| Some(*mark) == chosen_mark));
         let is_date = holds(&column.dates, ORDERS.iter().position(|order| Some(*order) == chosen_order));
         if column.values == 0 {
             return Ok(plan(SqlType::Void, chosen_mark, chosen_order));
@@ -57,7 +71,8 @@ impl Planner<'_> {
             return Ok(plan(number_type(&column.numbers[usize::from(mark == Some(b','))]), mark, None));
         }
         if given.map_or(is_date, |given| matches!(given, SqlType::Date | SqlType::Timestamp)) {
-            let sql_type = if column.dates.iter().any(|reading| reading.has_time) { SqlType::Timestamp } else { SqlType::Date };
+            let sql_type =
+                if column.dates.iter().any(|reading| reading.has_time) { SqlType::Timestamp } else { SqlType::Date };
             return Ok(plan(sql_type, None, self.order(name, column)?));
         }
         if column.boolean.holds() {
@@ -66,35 +81,49 @@ impl Planner<'_> {
         if let (None, None, Some((line, value))) = (given, &column.code, &column.best().misfit)
             && column.best().fits * 2 >= column.values
         {
-            notes.push(format!("column `{name}` is text because line {line} has '{value}'; if that means no value, use --null"));
+            notes.push(format!(
+                "column `{name}` is text because line {line} has '{value}'; if that means no value, use --null"
+            ));
         }
         Ok(plan(SqlType::String, None, None))
     }
 
     fn mark(&self, name: &str, column: &Evidence) -> Result<Option<u8>> {
-        let (None, Some((line, value))) = (self.options.decimal_mark, &column.marked) else { return Ok(self.options.decimal_mark) };
+        let (None, Some((line, value))) = (self.options.decimal_mark, &column.marked) else {
+            return Ok(self.options.decimal_mark);
+        };
         let in_file = agreed(self.columns.iter().filter_map(|other| proven(&other.numbers, &other.marked)));
         let has_semicolons = self.delimiter == Some(b';');
         let choice = match (column.numbers[0].holds(), column.numbers[1].holds()) {
-            (true, true) if value.contains('.') && self.delimiter.is_some() && !has_semicolons && in_file != Some(1) => Some(0),
+            (true, true)
+                if value.contains('.') && self.delimiter.is_some() && !has_semicolons && in_file != Some(1) =>
+            {
+                Some(0)
+            }
             (true, true) => in_file,
             // Elsewhere `1,5` may as well be a list.
             (false, true) if !has_semicolons => None,
             _ => Some(better(&column.numbers)),
         };
         let Some(choice) = choice else {
-            fail!("line {line}, column `{name}`: '{value}' can be read in more than one way; say which with --decimal-mark . or --decimal-mark , or --type {name}=string");
+            fail!(
+                "line {line}, column `{name}`: '{value}' can be read in more than one way; say which with --decimal-mark . or --decimal-mark , or --type {name}=string"
+            );
         };
         Ok(Some(MARKS[choice]))
     }
 
     fn order(&self, name: &str, column: &Evidence) -> Result<Option<DateOrder>> {
-        let (None, Some((line, value))) = (self.options.date_order, &column.ordered) else { return Ok(self.options.date_order) };
+        let (None, Some((line, value))) = (self.options.date_order, &column.ordered) else {
+            return Ok(self.options.date_order);
+        };
         if !column.dates.iter().all(Reading::holds) {
             return Ok(Some(ORDERS[better(&column.dates)]));
         }
         let Some(choice) = agreed(self.columns.iter().filter_map(|other| proven(&other.dates, &other.ordered))) else {
-            fail!("line {line}, column `{name}`: the date '{value}' may have its day or its month first; say which with --date-order dmy or --date-order mdy");
+            fail!(
+                "line {line}, column `{name}`: the date '{value}' may have its day or its month first; say which with --date-order dmy or --date-order mdy"
+            );
         };
         Ok(Some(ORDERS[choice]))
     }
@@ -108,6 +137,9 @@ fn number_type(reading: &Reading) -> SqlType {
         () if (reading.needs_double || scale > MONEY_SCALE) && precision <= DOUBLE_PRECISION => SqlType::Double,
         () if reading.needs_double || digits > MAX_PRECISION.into() => SqlType::String,
         () if scale == 0 && !reading.beyond_bigint => SqlType::BigInt,
-        () => SqlType::Decimal(if digits <= NARROW_PRECISION { NARROW_PRECISION as u8 } else { MAX_PRECISION }, scale as u8),
+        () => SqlType::Decimal(
+            if digits <= NARROW_PRECISION { NARROW_PRECISION as u8 } else { MAX_PRECISION },
+            scale as u8,
+        ),
     }
 }

@@ -79,11 +79,12 @@ impl Source {
         }
         let file = TextFile::open(import)?;
         if format == FileFormat::Json {
-            let keys = parallel::map(import.threads, file.blocks(block_bytes(&file, import), last_line_end)?, |_, block| {
-                let block = block?;
-                import.destination.progress(block.done)?;
-                json_lines::keys(block.text()?, block.first_line)
-            })?;
+            let keys =
+                parallel::map(import.threads, file.blocks(block_bytes(&file, import), last_line_end)?, |_, block| {
+                    let block = block?;
+                    import.destination.progress(block.done)?;
+                    json_lines::keys(block.text()?, block.first_line)
+                })?;
             return Ok(Self::JsonLines(file, keys.into_iter().flatten().collect()));
         }
         let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
@@ -104,9 +105,15 @@ impl Source {
     fn sized_blocks(&self, size: impl Fn(&TextFile) -> usize) -> Result<Blocks<'_>> {
         let text = |block: Result<_>| block.map(Block::Text);
         Ok(match self {
-            Self::Delimited(file, format) => Box::new(file.blocks(size(file), |bytes| format.last_record_end(bytes))?.map(text)),
+            Self::Delimited(file, format) => {
+                Box::new(file.blocks(size(file), |bytes| format.last_record_end(bytes))?.map(text))
+            }
             Self::JsonLines(file, _) => Box::new(file.blocks(size(file), last_line_end)?.map(text)),
-            Self::Sheet(rows) => Box::new((0..rows.len()).step_by(SHEET_BLOCK_ROWS).map(|first| Ok(Block::Rows(first..rows.len().min(first + SHEET_BLOCK_ROWS))))),
+            Self::Sheet(rows) => Box::new(
+                (0..rows.len())
+                    .step_by(SHEET_BLOCK_ROWS)
+                    .map(|first| Ok(Block::Rows(first..rows.len().min(first + SHEET_BLOCK_ROWS)))),
+            ),
         })
     }
 
@@ -122,10 +129,15 @@ impl Source {
     pub fn visit<E: From<Error>>(&self, block: &Block, visit: &mut dyn FnMut(Row) -> Result<(), E>) -> Result<(), E> {
         match (self, block) {
             (Self::Delimited(_, format), Block::Text(block)) => format.visit(block.text()?, block.first_line, visit),
-            (Self::JsonLines(_, keys), Block::Text(block)) => json_lines::visit(keys, block.text()?, block.first_line, visit),
+            (Self::JsonLines(_, keys), Block::Text(block)) => {
+                json_lines::visit(keys, block.text()?, block.first_line, visit)
+            }
             (Self::Sheet(rows), Block::Rows(range)) => rows[range.clone()].iter().try_for_each(|(line, filled)| {
-                let mut cells = vec![Cell::written("".into()); filled.iter().map(|(column, _)| column + 1).max().unwrap_or(0)];
-                filled.iter().for_each(|(column, cell)| cells[*column] = Cell { text: Cow::Borrowed(&cell.text), origin: cell.origin });
+                let mut cells =
+                    vec![Cell::written("".into()); filled.iter().map(|(column, _)| column + 1).max().unwrap_or(0)];
+                filled.iter().for_each(|(column, cell)| {
+                    cells[*column] = Cell { text: Cow::Borrowed(&cell.text), origin: cell.origin }
+                });
                 visit(Row { line: *line, cells: &cells })
             }),
             _ => Ok(()),

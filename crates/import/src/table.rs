@@ -52,7 +52,10 @@ pub(crate) fn import(import: &Import, format: FileFormat) -> Result<Summary> {
 
     let guess = table.plans(&table.survey_sample()?).map_err(Stop::Misfit);
     let outcome = match guess.and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))) {
-        Err(Stop::Misfit(_)) => table.plans(&table.survey_all()?).map_err(Stop::Failed).and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))),
+        Err(Stop::Misfit(_)) => table
+            .plans(&table.survey_all()?)
+            .map_err(Stop::Failed)
+            .and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))),
         other => other,
     };
     let ((columns, rows), remarks) = outcome.map_err(|(Stop::Misfit(error) | Stop::Failed(error))| error)?;
@@ -63,7 +66,8 @@ impl Table<'_> {
     #[inline]
     fn value<'c>(&self, row: Row<'c>, column: usize) -> Option<&'c Cell<'c>> {
         let cell = row.cells.get(self.header.columns[column].0)?;
-        let is_null = cell.text.is_empty() && cell.origin != Origin::JsonString || self.import.options.nulls.iter().any(|null| null == cell.trimmed());
+        let is_null = cell.text.is_empty() && cell.origin != Origin::JsonString
+            || self.import.options.nulls.iter().any(|null| null == cell.trimmed());
         (!is_null).then_some(cell)
     }
 
@@ -77,11 +81,27 @@ impl Table<'_> {
                 return Ok(());
             }
             if cells.len() < self.header.least_fields {
-                let missing = self.header.columns.iter().find(|(at, _)| *at >= cells.len()).map_or("", |(_, name)| name);
-                fail!("line {line} ends after {} of {} fields, before column `{missing}`; it begins with '{}'", cells.len(), self.header.least_fields, cells[0].text);
+                let missing =
+                    self.header.columns.iter().find(|(at, _)| *at >= cells.len()).map_or("", |(_, name)| name);
+                fail!(
+                    "line {line} ends after {} of {} fields, before column `{missing}`; it begins with '{}'",
+                    cells.len(),
+                    self.header.least_fields,
+                    cells[0].text
+                );
             }
-            if let Some(at) = self.gaps.iter().copied().chain(end..cells.len()).find(|at| cells.get(*at).is_some_and(|cell| !cell.is_blank())) {
-                fail!("line {line} has '{}' in field {}, where the header has no column; a value may lack its quotes", cells[at].text, at + 1);
+            if let Some(at) = self
+                .gaps
+                .iter()
+                .copied()
+                .chain(end..cells.len())
+                .find(|at| cells.get(*at).is_some_and(|cell| !cell.is_blank()))
+            {
+                fail!(
+                    "line {line} has '{}' in field {}, where the header has no column; a value may lack its quotes",
+                    cells[at].text,
+                    at + 1
+                );
             }
             visit(row)
         })
@@ -118,7 +138,10 @@ impl Table<'_> {
         Ok(evidence)
     }
 
-    fn each_block<T: Send, E: From<Error> + Send>(&self, work: impl Fn(usize, &Block) -> Result<T, E> + Sync) -> Result<Vec<T>, E> {
+    fn each_block<T: Send, E: From<Error> + Send>(
+        &self,
+        work: impl Fn(usize, &Block) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
         parallel::map(self.import.threads, self.source.blocks(self.import)?, |number, block| {
             let block = block?;
             let result = work(number, &block)?;
@@ -144,35 +167,71 @@ impl Table<'_> {
     /// With remarks on them.
     fn plans(&self, evidence: &[Evidence]) -> Result<(Vec<Plan>, Vec<String>)> {
         let delimiter = if let Source::Delimited(_, format) = &self.source { Some(format.delimiter) } else { None };
-        let (planner, mut remarks) = (Planner { options: self.import.options, delimiter, columns: evidence }, Vec::new());
-        let plans = self.columns.iter().map(|(name, at, given)| planner.plan(name, &evidence[*at], given.as_ref(), &mut remarks)).try_collect()?;
+        let (planner, mut remarks) =
+            (Planner { options: self.import.options, delimiter, columns: evidence }, Vec::new());
+        let plans = self
+            .columns
+            .iter()
+            .map(|(name, at, given)| planner.plan(name, &evidence[*at], given.as_ref(), &mut remarks))
+            .try_collect()?;
         Ok((plans, remarks))
     }
 
     fn convert(&self, plans: &[Plan]) -> Result<(Vec<Column>, u64), Stop> {
-        let columns = self.columns.iter().zip(plans).map(|((name, ..), plan)| Column::new(name, plan.stored_type())).collect_vec();
+        let columns = self
+            .columns
+            .iter()
+            .zip(plans)
+            .map(|((name, ..), plan)| Column::new(name, plan.stored_type()))
+            .collect_vec();
         self.import.destination.start(&columns)?;
         let parts = self.each_block(|number, block| self.convert_block(number, block, plans, &columns))?;
-        if let Some(line) = parts.iter().rfind(|part| part.rows > 0).and_then(|last| last.total).filter(|_| self.import.options.last_row.is_none()) {
-            fail!("line {line} looks like a row of totals; use --last-row {} to leave it out, or --last-row {line} to keep it", line - 1);
+        if let Some(line) = parts
+            .iter()
+            .rfind(|part| part.rows > 0)
+            .and_then(|last| last.total)
+            .filter(|_| self.import.options.last_row.is_none())
+        {
+            fail!(
+                "line {line} looks like a row of totals; use --last-row {} to leave it out, or --last-row {line} to keep it",
+                line - 1
+            );
         }
         Ok((columns, parts.iter().map(|part| part.rows).sum()))
     }
 
     fn convert_block(&self, number: usize, block: &Block, plans: &[Plan], columns: &[Column]) -> Result<Written, Stop> {
-        let fresh = || plans.iter().zip(columns).map(|(plan, column)| Converter::new(plan, &column.name, self.import.zone, BATCH_ROWS)).collect::<Result<Vec<_>>>();
-        let (schema, mut part, mut converters, mut written) = (arrow_schema(columns), self.import.destination.part(number)?, fresh()?, Written::default());
-        let mut flush = |converters: Vec<Converter>| part.write(&RecordBatch::try_new(schema.clone(), converters.into_iter().map(Converter::finish).try_collect()?)?);
+        let fresh = || {
+            plans
+                .iter()
+                .zip(columns)
+                .map(|(plan, column)| Converter::new(plan, &column.name, self.import.zone, BATCH_ROWS))
+                .collect::<Result<Vec<_>>>()
+        };
+        let (schema, mut part, mut converters, mut written) =
+            (arrow_schema(columns), self.import.destination.part(number)?, fresh()?, Written::default());
+        let mut flush = |converters: Vec<Converter>| {
+            part.write(&RecordBatch::try_new(
+                schema.clone(),
+                converters.into_iter().map(Converter::finish).try_collect()?,
+            )?)
+        };
         self.visit(block, |row| {
             for (((name, at, _), converter), plan) in self.columns.iter().zip(&mut converters).zip(plans) {
                 match self.value(row, *at) {
                     None => converter.push_null(),
                     Some(cell) if converter.push(cell).is_some() => {}
-                    Some(cell) => return Err(Stop::Misfit(Error(format!("line {}, column `{name}`: '{}' does not fit the type {}", row.line, cell.text, plan.sql_type)))),
+                    Some(cell) => {
+                        return Err(Stop::Misfit(Error(format!(
+                            "line {}, column `{name}`: '{}' does not fit the type {}",
+                            row.line, cell.text, plan.sql_type
+                        ))));
+                    }
                 }
             }
             written.rows += 1;
-            written.total = (!row.cells[0].text.starts_with(|c: char| c.is_ascii_digit()) && is_total(row.cells)).then_some(row.line);
+            written.total = (!row.cells[0].text.starts_with(|c: char| c.is_ascii_digit()) && is_total(row.cells))
+                .then_some(row.line);
             if written.rows % BATCH_ROWS as u64 == 0 {
                 flush(std::mem::replace(&mut converters, fresh()?))?;
             }

@@ -48,7 +48,7 @@ fn as_json(run: &Run) -> Value {
     let task = |task: &TaskRun| {
         json!({
             "name": task.name, "state": task.state, "reuse": "none", "queued_ms": task.queued_ms(), "ran_ms": task.ran_ms(),
-            "cluster": task.cluster, "version": task.version, "attempts": task.attempts, "rows_written": task.rows_written, "error": task.error,
+            "object": task.object, "kind": task.kind, "cluster": task.cluster, "version": task.version, "attempts": task.attempts, "rows_written": task.rows_written, "error": task.error,
         })
     };
     json!({

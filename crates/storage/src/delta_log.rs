@@ -44,7 +44,11 @@ pub(crate) fn entry(change: &Committed, stored_names: &[String], now: i64) -> Re
     let Committed { table, previous, operation, changes_rows, .. } = change;
     let partition_names = &stored_names[table.definition.columns.len()..];
     let values_of = |file: &DataFile| -> HashMap<_, _> {
-        partition_names.iter().cloned().zip(partition_values(&file.partition).map(|value| value.map(String::from))).collect()
+        partition_names
+            .iter()
+            .cloned()
+            .zip(partition_values(&file.partition).map(|value| value.map(String::from)))
+            .collect()
     };
     let about = json!({"timestamp": now, "operation": operation, "engineInfo": concat!("Lakemill/", env!("CARGO_PKG_VERSION"))});
     let mut actions = vec![Action::CommitInfo(serde_json::from_value(about)?)];
@@ -88,7 +92,10 @@ pub(crate) async fn write(table_folder: &Path, version: i64, actions: &str) -> R
     let (fresh, entry) = (log.join(".entry"), log.join(format!("{version:020}.json")));
     create_folder_durably(&log).at(&log)?;
     let mut file = File::create(&fresh).at(&fresh)?;
-    file.write_all(actions.as_bytes()).and_then(|()| file.sync_data()).and_then(|()| fs::rename(&fresh, &entry)).at(&entry)?;
+    file.write_all(actions.as_bytes())
+        .and_then(|()| file.sync_data())
+        .and_then(|()| fs::rename(&fresh, &entry))
+        .at(&entry)?;
     sync_folder(&log).at(&log)?;
     if version > 0 && version % CHECKPOINT_INTERVAL == 0 {
         // deltalake syncs nothing, so an interrupted attempt may have left these torn.

@@ -16,11 +16,24 @@ use crate::{Result, Warehouse, delta_log};
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Effect {
-    DeltaCommit { table: TableId, version: i64, actions: String },
+    DeltaCommit {
+        table: TableId,
+        version: i64,
+        actions: String,
+    },
     /// Points a table's name at its folder, or at nothing.
-    Link { database: String, name: String, table: Option<TableId> },
-    DeleteFiles { table: TableId, paths: Vec<String> },
-    DeleteTable { table: TableId },
+    Link {
+        database: String,
+        name: String,
+        table: Option<TableId>,
+    },
+    DeleteFiles {
+        table: TableId,
+        paths: Vec<String>,
+    },
+    DeleteTable {
+        table: TableId,
+    },
     Swap(Swap),
 }
 

@@ -59,14 +59,17 @@ impl Listing<'_> {
             let identity = mounts.identity(folder)?;
             if let Some(change) = changes.get(&identity) {
                 files.retain(|file| {
-                    !change.removals.contains_key(file.location.name()) && !change.puts.contains_key(file.location.name())
+                    !change.removals.contains_key(file.location.name())
+                        && !change.puts.contains_key(file.location.name())
                 });
                 files.extend(change.puts.values().map(|(file, _)| file.clone()));
             }
             let inside = format!("{identity}/");
             let filled = changes.range(inside.clone()..).take_while(|(other, _)| other.starts_with(&inside));
             let filled = filled.filter(|(_, change)| !change.puts.is_empty());
-            folders.extend(filled.filter_map(|(other, _)| other[inside.len()..].split('/').next()).map(|name| folder.child(name)));
+            folders.extend(
+                filled.filter_map(|(other, _)| other[inside.len()..].split('/').next()).map(|name| folder.child(name)),
+            );
             folders.sort();
             folders.dedup();
         }
@@ -80,7 +83,9 @@ impl Listing<'_> {
         while let Some(folder) = waiting.pop() {
             let (files, folders) = self.children(&folder).await?;
             all.extend(files);
-            waiting.extend(folders.into_iter().rev().filter(|child| recursive || child.name().starts_with("HIVE_UNION_SUBDIR_")));
+            waiting.extend(
+                folders.into_iter().rev().filter(|child| recursive || child.name().starts_with("HIVE_UNION_SUBDIR_")),
+            );
         }
         Ok(all)
     }

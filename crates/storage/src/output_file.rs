@@ -77,11 +77,17 @@ pub(crate) fn fresh_name(extension: &str) -> String {
 
 impl OutputFile {
     pub fn create(layout: &Layout, partition: &str, scratch: &Scratch) -> Result<Self> {
-        let sink = |path: &Path| File::create_new(path).at(path).map(|_| Sink::with_capacity(256 << 10, Appender(path.into())));
+        let sink = |path: &Path| {
+            File::create_new(path).at(path).map(|_| Sink::with_capacity(256 << 10, Appender(path.into())))
+        };
         let (name, path, encoder) = match layout {
             Layout::Managed { table, folder, .. } => {
                 let name = fresh_name(".parquet");
-                scratch.note(&Staged::Data { table: table.clone(), partition: partition.into(), path: name.clone() })?;
+                scratch.note(&Staged::Data {
+                    table: table.clone(),
+                    partition: partition.into(),
+                    path: name.clone(),
+                })?;
                 create_folder_durably(folder).at(folder)?;
                 let path = folder.join(&name);
                 let writer = ParquetWriter::new(sink(&path)?, layout.file_schema(), Compression::SNAPPY)?;
@@ -111,7 +117,8 @@ impl OutputFile {
         match &mut self.encoder {
             FileEncoder::Managed(writer) => {
                 if self.record.rows == 0 {
-                    self.record.first_position = batch.column(batch.num_columns() - 1).as_primitive::<Int64Type>().value(0);
+                    self.record.first_position =
+                        batch.column(batch.num_columns() - 1).as_primitive::<Int64Type>().value(0);
                 }
                 writer.write(batch)?;
             }

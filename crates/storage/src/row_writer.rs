@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{partition, take, take_arrays};
-use arrow::row::{RowConverter, SortField};
 use arrow::datatypes::SchemaRef;
+use arrow::row::{RowConverter, SortField};
 use lakemill_metastore::{DataFile, partition_name};
 use lakemill_types::render::Printer;
 use lakemill_types::{Column, Zone};
@@ -61,7 +61,9 @@ impl RowWriter {
         let mut columns = batch.columns()[..width].to_vec();
         match *self.layout {
             Layout::Managed { rewriting: true, .. } => columns.extend(batch.columns().last().cloned()),
-            Layout::Managed { .. } => columns.push(Arc::new(Int64Array::from_iter_values(self.rows..self.rows + count as i64))),
+            Layout::Managed { .. } => {
+                columns.push(Arc::new(Int64Array::from_iter_values(self.rows..self.rows + count as i64)))
+            }
             Layout::Folder { .. } => {}
         }
         self.rows += count as i64;
@@ -72,7 +74,8 @@ impl RowWriter {
         let whole = groups.len() == 1;
         for (name, rows) in groups {
             let rows = UInt32Array::from(rows);
-            let columns = if whole { columns.clone() } else { columns.iter().map(|c| pick(c, &rows)).collect::<Result<_>>()? };
+            let columns =
+                if whole { columns.clone() } else { columns.iter().map(|c| pick(c, &rows)).collect::<Result<_>>()? };
             self.write_partition(name, RecordBatch::try_new(self.schema.clone(), columns)?)?;
         }
         self.keep_to_budget()

@@ -55,7 +55,12 @@ impl Scratch {
     pub(crate) fn note(&self, staged: &Staged) -> Result<()> {
         let (line, path) = (serde_json::to_string(staged)? + "\n", self.folder.join(JOURNAL));
         let _one_at_a_time = self.journal.lock();
-        File::options().create(true).append(true).open(&path).and_then(|mut file| file.write_all(line.as_bytes())).at(&path)
+        File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .and_then(|mut file| file.write_all(line.as_bytes()))
+            .at(&path)
     }
 }
 

@@ -73,8 +73,14 @@ impl Transaction {
     /// The same bytes as a file of another partition: Delta tells files apart by their paths alone.
     pub fn relink(&self, table: &Table, file: &DataFile, partition: &str) -> Result<DataFile> {
         let (folder, path) = (self.warehouse.data_folder(&table.id), fresh_name(".parquet"));
-        self.scratch()?.note(&Staged::Data { table: table.id.clone(), partition: partition.into(), path: path.clone() })?;
-        std::fs::hard_link(folder.join(&file.path), folder.join(&path)).and_then(|()| sync_folder(&folder)).at(&folder)?;
+        self.scratch()?.note(&Staged::Data {
+            table: table.id.clone(),
+            partition: partition.into(),
+            path: path.clone(),
+        })?;
+        std::fs::hard_link(folder.join(&file.path), folder.join(&path))
+            .and_then(|()| sync_folder(&folder))
+            .at(&folder)?;
         Ok(DataFile { partition: partition.to_owned(), path, ..file.clone() })
     }
 
@@ -147,7 +153,8 @@ impl Transaction {
 /// Log entries first, so that a link never leads to a table without its log.
 fn table_effects(committed: &[Committed], now: i64) -> Result<Vec<Effect>> {
     let (mut effects, mut links) = (Vec::new(), BTreeMap::new());
-    let name_of = |table: &metastore::Definition| (lakemill_types::fold(&table.database), lakemill_types::fold(&table.name));
+    let name_of =
+        |table: &metastore::Definition| (lakemill_types::fold(&table.database), lakemill_types::fold(&table.name));
     for change in committed {
         let Committed { table, fate, previous, .. } = change;
         let Kind::Managed { stored_names, .. } = &table.definition.kind else { continue };
@@ -157,7 +164,8 @@ fn table_effects(committed: &[Committed], now: i64) -> Result<Vec<Effect>> {
             let actions = delta_log::entry(change, stored_names, now)?;
             effects.push(Effect::DeltaCommit { table: table.id.clone(), version: table.version, actions });
         }
-        let (before, after) = (previous.as_ref().map(name_of), (*fate == Fate::Live).then(|| name_of(&table.definition)));
+        let (before, after) =
+            (previous.as_ref().map(name_of), (*fate == Fate::Live).then(|| name_of(&table.definition)));
         if before != after && !table.temporary {
             if let Some(name) = before {
                 links.entry(name).or_default();

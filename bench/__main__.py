@@ -1,0 +1,39 @@
+"""The benchmark's command line; `scripts/bench` builds Lakemill and calls it."""
+
+import argparse
+from pathlib import Path
+
+from bench import latency, logs, medallion
+from bench.measure import Bench
+
+WORKLOADS = Path(__file__).parent / "workloads"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("--bin", type=Path, required=True, help="the lakemill program")
+    parser.add_argument("--data", type=Path, required=True, help="where generated data is kept")
+    parser.add_argument("--repeat", type=int, default=3, help="the median of this many runs is reported")
+    workloads = parser.add_subparsers(dest="workload", required=True)
+    pipeline = workloads.add_parser("medallion", help="import TPC-H orders and customers; run a pipeline to charts")
+    pipeline.add_argument("--scale", type=float, nargs="+", default=[0.1, 3])
+    pipeline.add_argument("--workspace", type=Path, default=WORKLOADS / "medallion")
+    night = workloads.add_parser("logs", help="JSON log lines to a detail and a summary table")
+    night.add_argument("--lines", type=int, nargs="+", default=[3_000_000])
+    night.add_argument("--sql", type=Path, default=WORKLOADS / "logs.sql")
+    workloads.add_parser("latency", help="whole small processes, also on a table with 10,000 partitions")
+    args = parser.parse_args()
+
+    args.data.mkdir(parents=True, exist_ok=True)
+    bench = Bench(args.bin.resolve(), args.data.resolve(), args.repeat)
+    if args.workload == "medallion":
+        for scale in args.scale:
+            medallion.compare(bench, scale, args.workspace.resolve())
+    elif args.workload == "logs":
+        for lines in args.lines:
+            logs.compare(bench, lines, args.sql.resolve())
+    else:
+        latency.measure(bench)
+
+
+main()

@@ -1,0 +1,87 @@
+"""JSON log lines to a detail table and a summary table.
+
+The script reads `ods.events` and fills partition 20240518 of `dwd.events` and `dws.goods_day`. DuckDB does the same
+work in its own SQL and parses each line once: as text with one call for all paths, and with its JSON reader.
+"""
+
+import json
+import random
+from pathlib import Path
+
+from bench.measure import Bench, duckdb, require_equal
+
+TABLES = """
+create database ods; create database dwd; create database dws;
+create external table ods.events (log string) partitioned by (dt string) location '/ods/events';
+alter table ods.events add partition (dt = '20240518') location 'file://{folder}';
+create table dwd.events (uid bigint, platform string, brand string, ver string, act int, goods_id bigint,
+    price decimal(16, 2), happened string) partitioned by (dt string);
+create table dws.goods_day (goods_id bigint, platform string, events bigint, users bigint, paid decimal(26, 2))
+    partitioned by (dt string)
+"""
+DETAIL_CHECK = "select brand, ver, count(*), sum(uid), min(happened), max(happened) from {table} group by brand, ver"
+
+DUCKDB_DETAILS = {
+    "DuckDB, json_extract": """
+        select v[1]::bigint uid, v[2] platform, v[3] brand, v[4] ver, v[5]::int act, v[6]::bigint goods_id,
+            v[7]::decimal(16, 2) price, strftime(epoch_ms(v[8]::bigint), '%Y-%m-%d %H:%M:%S') happened
+        from (select json_extract_string(log, ['$.uid', '$.device.platform', '$.device.brand', '$.device.ver', '$.act',
+                '$.goods.id', '$.goods.price', '$.ts']) v
+            from read_csv('{file}', columns = {{log: 'varchar'}}, delim = '\t', quote = '', auto_detect = false))
+        where v[1] is not null""",
+    "DuckDB, read_ndjson": """
+        select uid, device.platform, device.brand, device.ver, act, goods.id goods_id, goods.price,
+            strftime(epoch_ms(ts), '%Y-%m-%d %H:%M:%S') happened
+        from read_ndjson('{file}', columns = {{uid: 'bigint', act: 'int', ts: 'bigint',
+            device: 'struct(platform varchar, brand varchar, ver varchar)',
+            goods: 'struct(id bigint, price decimal(16, 2))'}})
+        where uid is not null""",
+}
+DUCKDB_SUMMARY = """select goods_id, platform, count(*), count(distinct uid), sum(if(act = 2, price, 0))
+    from '{folder}/detail.parquet' group by goods_id, platform"""
+
+
+def generate(bench: Bench, lines: int) -> Path:
+    file = bench.data / f"logs-{lines}" / "events.json"
+    if not file.exists():
+        file.parent.mkdir(exist_ok=True)
+        chance, unfinished = random.Random(lines), file.with_name(".unfinished")
+        with unfinished.open("w", encoding="utf-8") as out:
+            for _ in range(lines):
+                event = {
+                    "uid": chance.randrange(1_000_000) if chance.random() < 0.98 else None,
+                    "session": f"{chance.getrandbits(96):024x}",
+                    "device": {
+                        "platform": chance.choice(["android", "ios", "web"]),
+                        "brand": chance.choice(["华为", "小米", "Apple", "OPPO", "vivo"]),
+                        "ver": f"3.{chance.randrange(10)}.{chance.randrange(4)}",
+                    },
+                    "act": chance.randrange(1, 6),
+                    "goods": {"id": chance.randrange(20_000), "price": chance.randrange(100, 100_000) / 100},
+                    "page": f"/goods/{chance.randrange(1000)}",
+                    "ts": 1_715_990_400_000 + chance.randrange(86_400_000),
+                }
+                out.write(json.dumps(event, ensure_ascii=False, separators=(",", ":")) + "\n")
+        unfinished.rename(file)
+    return file
+
+
+def compare(bench: Bench, lines: int, script: Path) -> None:
+    file = generate(bench, lines)
+    for _ in range(bench.repeat):
+        with bench.fresh_folder() as home:
+            bench.lakemill(home, "sql", "-e", TABLES.format(folder=file.parent))
+            cost, _ = bench.lakemill(home, "sql", "--hiveconf", "hive.local.time.zone=UTC", "-f", script)
+            bench.record("detail and summary", "Lakemill", cost)
+            checks = f"{DETAIL_CHECK.format(table='dwd.events')}; select * except (dt) from dws.goods_day"
+            ours = bench.lakemill(home, "sql", "--format", "json", "-e", checks)[1].splitlines()
+        for peer, query in DUCKDB_DETAILS.items():
+            with bench.fresh_folder() as folder:
+                detail, summary = f"'{folder}/detail.parquet'", f"'{folder}/summary.parquet'"
+                work = [f"copy ({query.format(file=file)}) to {detail}"]
+                work += [f"copy ({DUCKDB_SUMMARY.format(folder=folder)}) to {summary}"]
+                cost, theirs = duckdb(folder, work, [DETAIL_CHECK.format(table=detail), f"from {summary}"])
+                bench.record("detail and summary", peer, cost)
+            for result, answer in zip(ours, theirs, strict=True):
+                require_equal(peer, json.loads(result)["rows"], answer)
+    bench.report(f"{script.name}, {lines:,} lines of {file.stat().st_size // lines} bytes")

@@ -1,0 +1,93 @@
+"""Timing processes, and reporting what was timed."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_mb: float
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, max(self.peak_mb, other.peak_mb))
+
+
+def run(*command: str | Path) -> tuple[Cost, str]:
+    """Runs a whole process, and gives its standard output."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            sys.exit(f"{command} failed:\n{errors.read()}")
+        return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)), output.read()
+
+
+def duckdb(folder: Path, statements: list[str], answers: list[str]) -> tuple[Cost, list[Any]]:
+    """Times only `statements`, so that starting Python is not held against DuckDB."""
+    job = folder / "duckdb-job.json"
+    job.write_text(json.dumps({"statements": statements, "answers": answers}))
+    cost, output = run(sys.executable, Path(__file__).with_name("duckdb_peer.py"), job)
+    result = json.loads(output)
+    return Cost(result["seconds"], cost.peak_mb), result["answers"]
+
+
+def require_equal(what: str, ours: list[list[Any]], theirs: list[list[Any]]) -> None:
+    def comparable(value: Any) -> str:
+        try:
+            return str(Decimal(str(value)).quantize(Decimal("0.01")))
+        except ArithmeticError:
+            return str(value)
+
+    left, right = (sorted([comparable(value) for value in row] for row in rows) for rows in (ours, theirs))
+    if not left or left != right:
+        differing = next(((a, b) for a, b in zip(left, right, strict=False) if a != b), None)
+        sys.exit(f"{what}: the answers differ: {len(left)} and {len(right)} rows, first {differing}")
+
+
+@dataclass
+class Bench:
+    binary: Path
+    data: Path
+    repeat: int
+    costs: dict[tuple[str, str], list[Cost]] = field(default_factory=dict)
+
+    @contextmanager
+    def fresh_folder(self) -> Iterator[Path]:
+        """No run finds anything of an earlier one, nor waits for its unwritten pages."""
+        with tempfile.TemporaryDirectory(dir=self.data) as folder:
+            os.sync()
+            yield Path(folder)
+
+    def lakemill(self, home: Path, *args: str | Path) -> tuple[Cost, str]:
+        return run(self.binary, "--home", home, *args)
+
+    def record(self, step: str, system: str, cost: Cost) -> None:
+        self.costs.setdefault((step, system), []).append(cost)
+
+    def report(self, title: str) -> None:
+        print(f"\n{title}; median of {self.repeat}, on {os.cpu_count()} cores")
+        print(f"{'step':<24}{'system':<26}{'seconds':>9}{'peak MB':>9}{'time / Lakemill':>17}")
+        seconds = {key: statistics.median(cost.seconds for cost in costs) for key, costs in self.costs.items()}
+        steps = list(dict.fromkeys(step for step, _ in self.costs))
+        for step, system in sorted(self.costs, key=lambda key: steps.index(key[0])):
+            peak = max(cost.peak_mb for cost in self.costs[step, system])
+            ratio = seconds[step, system] / seconds[step, "Lakemill"]
+            print(f"{step:<24}{system:<26}{seconds[step, system]:>9.3f}{peak:>9.0f}{ratio:>17.2f}")
+        self.costs.clear()

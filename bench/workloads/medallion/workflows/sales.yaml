@@ -1,0 +1,5 @@
+tasks:
+  orders: {worksheet: orders}
+  customers: {worksheet: customers}
+  joined: {worksheet: joined, needs: [orders, customers]}
+  charts: {dashboard: sales, needs: [joined]}
