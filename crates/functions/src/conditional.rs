@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, make_comparator};
+use arrow::array::{Array, ArrayRef, AsArray, NullArray, make_comparator};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{SortOptions, interleave, is_not_null, nullif};
 use datafusion::common::ScalarValue;
@@ -66,7 +66,7 @@ pub fn case(
     let (mut tests, mut results): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
     results.push(otherwise.unwrap_or_else(literal_null));
     let (results, sql_type) = unify(results, "the result", cx)?;
-    if sql_type == SqlType::Void {
+    if sql_type == SqlType::Void && results.iter().all(|result| result.expr.as_literal().is_some()) {
         return Ok(literal_null());
     }
     let has_operand = operand.is_some();
@@ -114,9 +114,9 @@ fn assert_true(call: Call) -> Result<Typed> {
         let (holds, message) = (args.read::<crate::rows::Bool>(0), args.read::<crate::rows::Text>(1));
         match (0..args.rows).find(|row| holds.get(*row) != Some(true)) {
             Some(row) => fail!("{}", message.get(row).unwrap_or("NULL")),
-            None => Ok(Arc::new(BooleanArray::new_null(args.rows))),
+            None => Ok(Arc::new(NullArray::new(args.rows))),
         }
     };
     // Volatile, so that the optimizer neither drops the check nor runs it for no rows.
-    Ok(Kernel::new("assert_true", SqlType::Boolean, check).volatile().call(call.args))
+    Ok(Kernel::new("assert_true", SqlType::Void, check).volatile().call(call.args))
 }

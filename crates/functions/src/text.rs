@@ -1,12 +1,13 @@
 //! Functions of strings. Positions count characters, from 1.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::functions::{string, unicode};
 use datafusion_spark::function::string as spark;
 use lakemill_types::{SqlType, print};
+use regex::Regex;
 
 use crate::call::Call;
 use crate::catalogue::Function;
@@ -109,9 +110,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     ("levenshtein", "text, other", |call| Ok(call.all(&STRING)?.library(string::levenshtein(), SqlType::Int))),
     ("soundex", "text", |call| Ok(call.all(&STRING)?.library(spark::soundex(), STRING))),
-    ("printf format_string", "format[, value, ...]", |call| {
-        Ok(call.with(0, &STRING)?.library(spark::format_string(), STRING))
-    }),
+    ("printf format_string", "format[, value, ...]", printf),
     ("format_number", "x, digits", format_number),
     ("mask", "text[, upper, lower, digit]", |call| {
         rows!(call.or(1, "X").or(2, "x").or(3, "n"), |text: Text, upper: Text, lower: Text, digit: Text| -> Text {
@@ -262,6 +261,25 @@ fn elt(args: &Args) -> Result<ArrayRef> {
         results.append_option(chosen.and_then(|number| args.read::<Text>(number).get(row)));
     }
     Ok(Arc::new(results.finish()))
+}
+
+/// Java rounds a `%f` half up, and datafusion-spark half to even, so such values are rounded beforehand.
+fn printf(mut call: Call) -> Result<Typed> {
+    static SPECIFIER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"%(?:(\d+)\$)?[-#+ 0,(]*\d*(?:\.(\d+))?([a-zA-Z%])").ok());
+    let (format, mut next) = (call.constant_text(0).unwrap_or_default(), 1..);
+    for specifier in SPECIFIER
+        .iter()
+        .flat_map(|pattern| pattern.captures_iter(&format))
+        .filter(|found| !matches!(&found[3], "%" | "n"))
+    {
+        let index = specifier.get(1).map_or_else(|| next.next(), |number| number.as_str().parse().ok());
+        if let Some(value) = index.filter(|_| &specifier[3] == "f").and_then(|index: usize| call.args.get_mut(index)) {
+            let digits: i32 = specifier.get(2).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(6);
+            *value = crate::scalar("round", vec![value.clone(), digits.into()], call.cx)?;
+        }
+    }
+    Ok(call.with(0, &STRING)?.library(spark::format_string(), STRING))
 }
 
 fn format_number(call: Call) -> Result<Typed> {

@@ -102,6 +102,7 @@ impl Binder<'_> {
             }
             other => fail!("`{other}` is not supported"),
         };
+        let version = version.filter(|version| history.iter().any(|entry| entry.version == *version));
         let found = version.map(|version| self.work.transaction.catalog().table_at(table, version)).transpose()?;
         match (found.flatten(), history.iter().map(|entry| entry.version).minmax().into_option()) {
             (Some(table), _) => Ok(table),

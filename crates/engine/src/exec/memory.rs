@@ -22,10 +22,19 @@ pub(super) struct Pool {
     pub limit: usize,
 }
 
+/// A merge of spilled runs cannot spill, but takes fewer runs at once when it is refused.
+fn is_merge(reservation: &MemoryReservation) -> bool {
+    reservation.consumer().name().starts_with("ExternalSorterMerge")
+}
+
+fn is_pinned(reservation: &MemoryReservation) -> bool {
+    !reservation.consumer().can_spill() && !is_merge(reservation)
+}
+
 impl Pool {
-    /// What any operator may hold however full the pool is, so that it can always make progress.
-    fn allowance(&self) -> usize {
-        (self.limit / 16).max(8 << 20)
+    /// What an operator may hold however full the pool is, so that it can always make progress.
+    fn allowance(&self, reservation: &MemoryReservation) -> usize {
+        if is_merge(reservation) { (self.limit / 8).max(16 << 20) } else { (self.limit / 16).max(8 << 20) }
     }
 }
 
@@ -36,20 +45,20 @@ impl MemoryPool for Pool {
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
         self.usage.total.fetch_add(bytes, Relaxed);
-        self.usage.pinned.fetch_add(if reservation.consumer().can_spill() { 0 } else { bytes }, Relaxed);
+        self.usage.pinned.fetch_add(if is_pinned(reservation) { bytes } else { 0 }, Relaxed);
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
         self.usage.total.fetch_sub(bytes, Relaxed);
-        self.usage.pinned.fetch_sub(if reservation.consumer().can_spill() { 0 } else { bytes }, Relaxed);
+        self.usage.pinned.fetch_sub(if is_pinned(reservation) { bytes } else { 0 }, Relaxed);
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        let has_room = match reservation.consumer().can_spill() {
-            true => self.reserved() + bytes <= self.limit / 2,
-            false => self.usage.pinned.load(Relaxed) + bytes <= self.limit,
+        let has_room = match is_pinned(reservation) {
+            false => self.reserved() + bytes <= self.limit / 2,
+            true => self.usage.pinned.load(Relaxed) + bytes <= self.limit,
         };
-        if !has_room && reservation.size() + bytes > self.allowance() {
+        if !has_room && reservation.size() + bytes > self.allowance(reservation) {
             let wanted = bytesize::ByteSize((reservation.size() + bytes) as u64);
             return Err(DataFusionError::ResourcesExhausted(format!(
                 "{} asked for {wanted}",

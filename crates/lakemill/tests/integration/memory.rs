@@ -1,0 +1,48 @@
+//! Operators whose input is several times the memory limit spill, and give the same answers.
+
+use crate::harness::Home;
+
+const ROWS: u64 = 600_000;
+
+/// Each row is about 200 bytes, and each `k` has two.
+fn answer_within_little_memory(query: &str) -> String {
+    let home = Home::new().unwrap();
+    let mut client = home.client().unwrap();
+    let wide =
+        format!("select id, id * 7919 % {} k, concat(id div 2, repeat('.', 180)) pad from range({ROWS})", ROWS / 2);
+    client.run(&format!("create temporary view wide as {wide}; set lakemill.memory_limit=32MiB")).unwrap();
+    client.run(query).unwrap()
+}
+
+#[test]
+fn a_sort() {
+    let query = "select count(*), sum(if(n = 1, id, 0)) from (select id, length(pad) l, row_number() over (order by pad desc, id desc) n from wide) t where l > 0";
+    assert_eq!(answer_within_little_memory(query), format!("{ROWS} 199999"));
+}
+
+#[test]
+fn an_aggregation() {
+    let query =
+        "select count(*), min(n), max(n), sum(s) from (select pad, count(*) n, sum(id) s from wide group by pad) t";
+    assert_eq!(answer_within_little_memory(query), format!("{} 2 2 {}", ROWS / 2, ROWS * (ROWS - 1) / 2));
+}
+
+#[test]
+fn a_distinct() {
+    let query = "select count(*), sum(half) from (select distinct id div 2 half, pad from (select * from wide union all select * from wide) u) t";
+    assert_eq!(answer_within_little_memory(query), format!("{} {}", ROWS / 2, ROWS / 2 * (ROWS / 2 - 1) / 2));
+}
+
+#[test]
+fn a_full_join() {
+    let query = "select count(*), count(a.pad), count(b.pad), sum(if(a.pad < b.pad, 1, 0) + if(a.pad >= b.pad, 1, 0))
+                 from wide a full join (select id + 1000 id, pad from wide) b on a.id = b.id";
+    assert_eq!(answer_within_little_memory(query), format!("{} {ROWS} {ROWS} {}", ROWS + 1000, ROWS - 1000));
+}
+
+#[test]
+fn an_anti_join() {
+    let query =
+        "select count(*) from wide a where not exists (select 1 from wide b where b.pad = a.pad and b.id > a.id)";
+    assert_eq!(answer_within_little_memory(query), (ROWS / 2).to_string());
+}
