@@ -198,7 +198,7 @@ impl Format {
         Ok(match &self.0 {
             Kind::Lines(lines) => Box::new(lines.encoder(sink, columns, zone)?),
             Kind::Orc(_, codec) => Box::new(orc::Writer::new(sink, columns, *codec, zone)?),
-            Kind::Parquet(_, codec) => Box::new(ParquetWriter::new(sink, arrow_schema(columns), *codec)?),
+            Kind::Parquet(_, codec) => Box::new(ParquetWriter::portable(sink, arrow_schema(columns), *codec)?),
         })
     }
 }

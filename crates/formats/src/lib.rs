@@ -12,6 +12,7 @@ mod parquet_reader;
 pub mod parquet_writer;
 mod properties;
 mod split;
+mod varint;
 
 use arrow::array::RecordBatch;
 pub use error::{Error, Result};

@@ -67,7 +67,8 @@ pub(crate) type Blocks<'a> = Box<dyn Iterator<Item = Result<Block>> + Send + 'a>
 
 /// Each block becomes a file of the table, so they are as large as keeps all threads busy.
 fn block_bytes(file: &TextFile, import: &Import) -> usize {
-    let most = (import.memory / import.threads / 4).clamp(1 << 20, 64 << 20);
+    let most =
+        (file.size as usize / 64).clamp(16 << 20, 64 << 20).min((import.memory / import.threads / 4).max(1 << 20));
     let pieces = (file.size as usize).div_ceil(most).next_multiple_of(import.threads).max(1);
     (file.size as usize / pieces + (64 << 10)).max(most.min(8 << 20))
 }

@@ -4,6 +4,7 @@
 //! which queues *effects*: Delta log entries, renames and deletions. Whoever next takes the home's
 //! publication lock rolls those forward, so a crash at any moment leaves a table wholly old or wholly new.
 
+mod appender;
 mod delta_log;
 mod effect;
 mod error;

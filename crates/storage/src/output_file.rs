@@ -1,7 +1,7 @@
 //! One new data file, of a managed table or for a folder.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use arrow::array::{AsArray, RecordBatch};
@@ -11,8 +11,8 @@ use lakemill_formats::parquet_writer::ParquetWriter;
 use lakemill_formats::{Encoder, Format};
 use lakemill_metastore::{DataFile, TableId};
 use lakemill_types::{Column, SqlType, Zone, arrow_schema};
-use parquet::basic::Compression;
 
+use crate::appender::Appender;
 use crate::error::AtPath;
 use crate::scratch::Staged;
 use crate::{FileStatistics, Result, Scratch};
@@ -55,21 +55,6 @@ enum FileEncoder {
 
 type Sink = BufWriter<Appender>;
 
-/// Opens the file for each write, so that thousands of partitions need no more descriptors than one.
-struct Appender(PathBuf);
-
-impl Write for Appender {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let written = File::options().append(true).open(&self.0).and_then(|mut file| file.write_all(bytes));
-        written.map_err(|error| std::io::Error::new(error.kind(), format!("{}: {error}", self.0.display())))?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 /// A name that no other data file has.
 pub(crate) fn fresh_name(extension: &str) -> String {
     format!("part-{}{extension}", uuid::Uuid::now_v7())
@@ -77,9 +62,8 @@ pub(crate) fn fresh_name(extension: &str) -> String {
 
 impl OutputFile {
     pub fn create(layout: &Layout, partition: &str, scratch: &Scratch) -> Result<Self> {
-        let sink = |path: &Path| {
-            File::create_new(path).at(path).map(|_| Sink::with_capacity(256 << 10, Appender(path.into())))
-        };
+        let sink =
+            |path: &Path| File::create_new(path).at(path).map(|_| Sink::with_capacity(256 << 10, Appender::new(path)));
         let (name, path, encoder) = match layout {
             Layout::Managed { table, folder, .. } => {
                 let name = fresh_name(".parquet");
@@ -90,7 +74,7 @@ impl OutputFile {
                 })?;
                 create_folder_durably(folder).at(folder)?;
                 let path = folder.join(&name);
-                let writer = ParquetWriter::new(sink(&path)?, layout.file_schema(), Compression::SNAPPY)?;
+                let writer = ParquetWriter::fast(sink(&path)?, layout.file_schema())?;
                 (name, path, FileEncoder::Managed(Box::new(writer)))
             }
             Layout::Folder { format, columns, zone } => {
@@ -143,8 +127,8 @@ impl OutputFile {
     pub fn finish(self, layout: &Layout) -> Result<DataFile> {
         let Self { path, encoder, mut record } = self;
         match encoder {
-            FileEncoder::Managed(writer) => {
-                record.statistics = serde_json::to_string(&FileStatistics::of(layout.columns(), &(*writer).finish()?))?;
+            FileEncoder::Managed(mut writer) => {
+                record.statistics = serde_json::to_string(&FileStatistics::of(layout.columns(), &writer.close()?))?;
             }
             FileEncoder::Declared(encoder) => encoder.finish()?,
         }

@@ -67,7 +67,7 @@ fn first_statement(script: &str) -> (String, Option<usize>) {
     let past = |from: usize, end: &str| script[from..].find(end).map_or(bytes.len(), |found| from + found + end.len());
     while at < bytes.len() {
         match bytes[at..] {
-            [b';', ..] => return (text + script[copied..at].trim_end(), Some(at + 1)),
+            [b';', ..] => return ((text + &script[copied..at]).trim_end().to_owned(), Some(at + 1)),
             [b'\\', b';', ..] => {
                 text += &script[copied..at];
                 (copied, at) = (at + 1, at + 2);
@@ -92,7 +92,7 @@ fn first_statement(script: &str) -> (String, Option<usize>) {
             _ => at += 1,
         }
     }
-    (text + script[copied..].trim_end(), None)
+    ((text + &script[copied..]).trim_end().to_owned(), None)
 }
 
 /// Replaces each `${name}` that `lookup` knows, inside quotes too.

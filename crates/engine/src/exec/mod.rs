@@ -1,6 +1,7 @@
 //! Running plans: on DataFusion, within the memory limit.
 
 mod buckets;
+mod distinct;
 mod first_two;
 mod join;
 mod memory;

@@ -18,6 +18,7 @@ use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt};
 
 use super::Batches;
+use super::distinct::filter_out_duplicates;
 use super::join::SpillLargeJoins;
 use super::memory::Pool;
 use crate::error::Result;
@@ -35,9 +36,11 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub async fn new(work: &Work, plan: LogicalPlan) -> Result<Self> {
-        let limit = work.settings.memory_limit();
-        let optimizer = SessionStateBuilder::new().with_config(configuration(limit)).build();
-        let logical = lakemill_functions::share_json_parses(optimizer.optimize(&plan)?)?;
+        Self::of_optimized(work, filter_out_duplicates(work, optimize(work, &plan)?).await?).await
+    }
+
+    pub(super) async fn of_optimized(work: &Work, plan: LogicalPlan) -> Result<Self> {
+        let (limit, logical) = (work.settings.memory_limit(), lakemill_functions::share_json_parses(plan)?);
         let shape = Shape::of(&logical).await?;
 
         let mut config = configuration(limit);
@@ -93,6 +96,10 @@ impl Prepared {
         let shown = if with_metrics { DisplayableExecutionPlan::with_metrics } else { DisplayableExecutionPlan::new };
         shown(self.plan.as_ref()).indent(false).to_string()
     }
+}
+
+pub(super) fn optimize(work: &Work, plan: &LogicalPlan) -> Result<LogicalPlan> {
+    Ok(SessionStateBuilder::new().with_config(configuration(work.settings.memory_limit())).build().optimize(plan)?)
 }
 
 fn configuration(memory_limit: usize) -> SessionConfig {

@@ -114,6 +114,11 @@ impl TableSource {
             && !crate::bind::holds_subquery(filter)
     }
 
+    /// Whether reading it again is sure to give the same rows.
+    pub fn is_unchanging(&self) -> bool {
+        self.table.definition.is_managed()
+    }
+
     pub async fn estimated_rows(&self, filters: &[Expr]) -> Result<u64> {
         Ok(self.files(&unnormalize_cols(filters.to_vec())).await?.rows())
     }

@@ -12,6 +12,7 @@ use orc_rust::proto::r#type::Kind;
 use orc_rust::proto::{ColumnStatistics, Type};
 
 use super::runs;
+use crate::varint::{varint, zigzag};
 
 /// 2015-01-01, from which ORC counts seconds.
 const EPOCH: i64 = 1_420_070_400;
@@ -103,7 +104,7 @@ impl ColumnWriter {
                     .as_primitive::<Decimal128Type>()
                     .values()
                     .iter()
-                    .for_each(|digits| runs::varint(runs::zigzag(*digits), &mut self.data));
+                    .for_each(|digits| varint(zigzag(*digits), &mut self.data));
                 runs::integers(std::iter::repeat_n(scale.into(), array.len()), true, &mut self.second);
             }
             SqlType::Timestamp => {

@@ -1,20 +1,10 @@
 //! ORC's run-length encodings, in their first version, which every reader knows.
 
+use crate::varint::{varint, zigzag};
+
 const SHORTEST_RUN: usize = 3;
 const LONGEST_RUN: usize = 130;
 const MOST_LITERALS: usize = 128;
-
-pub(super) fn varint(mut value: u128, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
-pub(super) fn zigzag(value: i128) -> u128 {
-    ((value << 1) ^ (value >> 127)).cast_unsigned()
-}
 
 /// `step` gives what a run must add to get from one value to the next, if a run can.
 fn encode<T: Copy>(

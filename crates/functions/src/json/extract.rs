@@ -1,10 +1,10 @@
 //! Many paths from one pass over a document.
 
 use arrow::array::StringViewBuilder;
-use jiter::{Jiter, JiterResult, Peek};
 
 use super::path::{self, Found, Step};
 use super::render;
+use super::scanner::Scanner;
 
 /// Deeper keys are followed afterwards, which keeps the recursion here shallow.
 const MAX_TREE_DEPTH: usize = 16;
@@ -65,11 +65,12 @@ impl Extractor {
         let Scratch { places, text } = scratch;
         places.clear();
         places.resize(self.paths.len(), None);
-        let json = json.filter(|json| self.root.visit(&mut Jiter::new(json.as_bytes()), 0, places).is_ok());
+        let json = json.filter(|json| self.root.visit(&mut Scanner::new(json), 0, places).is_some());
         for ((steps, place), result) in self.paths.iter().zip(places).zip(results) {
-            let found = json
-                .zip(*place)
-                .and_then(|(json, Place { start, end, depth })| path::follow(&json[start..end], &steps[depth..]));
+            let found = json.zip(*place).and_then(|(json, Place { start, end, depth })| match &steps[depth..] {
+                [] => Some(Found::One(&json[start..end])),
+                rest => path::follow(&json[start..end], rest),
+            });
             match found {
                 None => result.append_null(),
                 Some(Found::One(value)) => result.append_option(render::value(value, text)),
@@ -80,30 +81,23 @@ impl Extractor {
 }
 
 impl Node {
-    fn member(&self, key: &str) -> Option<&Self> {
-        self.members.iter().find(|(known, _)| known == key).map(|(_, node)| node)
-    }
-
-    fn visit(&self, parser: &mut Jiter, depth: usize, places: &mut [Option<Place>]) -> JiterResult<()> {
-        let peek = parser.peek()?;
-        let start = parser.current_index();
-        if peek == Peek::Object && !self.members.is_empty() {
-            let mut next = parser.known_object()?.map(|key| self.member(key));
-            while let Some(member) = next {
-                match member {
-                    Some(member) => member.visit(parser, depth + 1, places)?,
-                    None => parser.next_skip()?,
-                }
-                next = parser.next_key()?.map(|key| self.member(key));
-            }
+    /// `None` if the text is malformed.
+    fn visit(&self, scanner: &mut Scanner, depth: usize, places: &mut [Option<Place>]) -> Option<()> {
+        let first = scanner.peek()?;
+        let start = scanner.at;
+        if first == b'{' && !self.members.is_empty() {
+            scanner.members(|scanner, key| match self.members.iter().find(|(known, _)| key.is(known)) {
+                Some((_, member)) => member.visit(scanner, depth + 1, places),
+                None => scanner.skip(depth),
+            })?;
         } else {
-            parser.known_skip(peek)?;
+            scanner.skip(depth)?;
         }
-        let place = Some(Place { start, end: parser.current_index(), depth });
+        let place = Some(Place { start, end: scanner.at, depth });
         self.ending.iter().for_each(|path| places[*path] = place);
-        if peek == Peek::Array {
+        if first == b'[' {
             self.passing.iter().for_each(|path| places[*path] = place);
         }
-        Ok(())
+        Some(())
     }
 }

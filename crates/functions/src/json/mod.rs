@@ -3,6 +3,7 @@
 mod extract;
 mod path;
 mod render;
+mod scanner;
 mod share;
 
 use std::sync::Arc;
@@ -22,9 +23,7 @@ const GET_JSON_OBJECT: &str = "get_json_object";
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     (GET_JSON_OBJECT, "json, path", get_json_object),
-    ("json_array_length", "json", |call| {
-        rows!(call, |json: Text| -> Int { path::items(json.trim_start())?.len().try_into().ok() })
-    }),
+    ("json_array_length", "json", |call| rows!(call, |json: Text| -> Int { path::items(json)?.len().try_into().ok() })),
     ("to_json", "value", |call| {
         let zone = call.zone();
         Ok(call.kernel(SqlType::String, move |args| {
@@ -57,7 +56,7 @@ pub(crate) fn array_items(call: Call) -> Result<Typed> {
     Ok(call.all(&SqlType::String)?.kernel(SqlType::array(SqlType::String), |args| {
         let (documents, mut buffer) = (args.read::<Text>(0), String::new());
         text_lists(args, |row, texts| {
-            let Some(items) = path::items(documents.at(row).trim_start()) else { return Ok(false) };
+            let Some(items) = path::items(documents.at(row)) else { return Ok(false) };
             items.into_iter().for_each(|item| texts.append_option(render::value(item, &mut buffer)));
             Ok(true)
         })

@@ -1,6 +1,6 @@
 //! Hive's JSON paths, followed through the text of a document.
 
-use jiter::{Jiter, Peek};
+use super::scanner::Scanner;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Step {
@@ -29,31 +29,17 @@ pub(super) fn steps(path: &str) -> Option<Vec<Step>> {
     Some(steps)
 }
 
-fn next_text<'j>(json: &'j str, parser: &mut Jiter, peek: Peek) -> Option<&'j str> {
-    let start = parser.current_index();
-    parser.known_skip(peek).ok()?;
-    json.get(start..parser.current_index())
-}
-
 /// The text of each item, if `json` is an array.
 pub(super) fn items(json: &str) -> Option<Vec<&str>> {
-    let (mut parser, mut items) = (Jiter::new(json.as_bytes()), Vec::new());
-    let mut next = parser.next_array().ok()?;
-    while let Some(peek) = next {
-        items.push(next_text(json, &mut parser, peek)?);
-        next = parser.array_step().ok()?;
-    }
+    let mut items = Vec::new();
+    Scanner::new(json).items(|scanner| scanner.value().map(|item| items.push(item)))?;
     Some(items)
 }
 
 fn member<'j>(json: &'j str, wanted: &str) -> Option<&'j str> {
-    let (mut parser, mut found) = (Jiter::new(json.as_bytes()), None);
-    let mut next = parser.next_object().ok()?.map(|key| key == wanted);
-    while let Some(is_wanted) = next {
-        let peek = parser.peek().ok()?;
-        found = Some(next_text(json, &mut parser, peek)?).filter(|_| is_wanted).or(found);
-        next = parser.next_key().ok()?.map(|key| key == wanted);
-    }
+    let mut found = None;
+    Scanner::new(json)
+        .members(|scanner, key| scanner.value().map(|value| found = key.is(wanted).then_some(value).or(found)))?;
     found.filter(|found| *found != "null")
 }
 

@@ -1,29 +1,29 @@
 //! JSON values as Hive prints them, having read them into Java objects.
 
-use jiter::{Jiter, JiterResult, Peek};
+use std::borrow::Cow;
+
 use lakemill_types::print;
 
+use super::scanner::{Scanner, unquote};
+
 /// A string without its quotes, or anything else as compact JSON; `None` for `null`.
+#[inline]
 pub(super) fn value<'a>(json: &'a str, buffer: &'a mut String) -> Option<&'a str> {
     buffer.clear();
     match json.as_bytes().first()? {
         b'n' => return None,
         b't' | b'f' => return Some(json),
-        b'"' if !json.contains('\\') => return json.get(1..json.len() - 1),
-        b'"' => buffer.push_str(Jiter::new(json.as_bytes()).next_str().ok()?),
-        b'{' | b'[' => append(json, buffer)?,
+        b'"' => match unquote(json)? {
+            Cow::Borrowed(text) => return Some(text),
+            Cow::Owned(text) => *buffer = text,
+        },
+        b'{' | b'[' => compact(&mut Scanner::new(json), buffer)?,
         _ => match plain_number(json) {
             Some(digits) => return Some(digits),
             None => print::double(json.parse().ok()?, buffer),
         },
     }
     Some(buffer)
-}
-
-pub(super) fn append(json: &str, out: &mut String) -> Option<()> {
-    let mut parser = Jiter::new(json.as_bytes());
-    let peek = parser.peek().ok()?;
-    compact(json, &mut parser, peek, out).ok()
 }
 
 /// The part of a number's text that Java prints for it, where that is evident.
@@ -45,37 +45,28 @@ fn plain_number(number: &str) -> Option<&str> {
     }
 }
 
-fn compact(json: &str, parser: &mut Jiter, peek: Peek, out: &mut String) -> JiterResult<()> {
-    match peek {
-        Peek::String => print::json_string(parser.known_str()?, out),
-        Peek::Array => {
+fn compact(scanner: &mut Scanner, out: &mut String) -> Option<()> {
+    let close = |out: &mut String, bracket| {
+        out.truncate(out.strip_suffix(',').map_or(out.len(), str::len));
+        out.push(bracket);
+    };
+    match scanner.peek()? {
+        b'"' => print::json_string(&unquote(scanner.value()?)?, out),
+        b'[' => {
             out.push('[');
-            let mut next = parser.known_array()?;
-            while let Some(peek) = next {
-                compact(json, parser, peek, out)?;
-                next = parser.array_step()?;
-                out.extend(next.map(|_| ','));
-            }
-            out.push(']');
+            scanner.items(|scanner| compact(scanner, out).map(|()| out.push(',')))?;
+            close(out, ']');
         }
-        Peek::Object => {
+        b'{' => {
             out.push('{');
-            let mut next = parser.known_object()?;
-            while let Some(key) = next {
-                print::json_string(key, out);
+            scanner.members(|scanner, key| {
+                print::json_string(&key.text()?, out);
                 out.push(':');
-                let peek = parser.peek()?;
-                compact(json, parser, peek, out)?;
-                next = parser.next_key()?;
-                out.extend(next.map(|_| ','));
-            }
-            out.push('}');
+                compact(scanner, out).map(|()| out.push(','))
+            })?;
+            close(out, '}');
         }
-        _ => {
-            let start = parser.current_index();
-            parser.known_skip(peek)?;
-            out.push_str(value(&json[start..parser.current_index()], &mut String::new()).unwrap_or("null"));
-        }
+        _ => out.push_str(value(scanner.value()?, &mut String::new()).unwrap_or("null")),
     }
-    Ok(())
+    Some(())
 }

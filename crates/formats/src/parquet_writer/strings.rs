@@ -1,0 +1,198 @@
+//! String columns: by a dictionary while their values repeat, and then as lengths and bytes.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use parquet::basic::Encoding;
+use parquet::data_type::ByteArray;
+use parquet::errors::Result;
+use parquet::file::statistics::{Statistics, ValueStatistics};
+
+use super::packing::{deltas, hybrid, width_of};
+use super::{Chunk, Values};
+
+const MOST_ENTRIES: usize = 64 << 10;
+const MOST_DICTIONARY_BYTES: usize = 2 << 20;
+/// Up to this length, an Arrow view is the value itself.
+const INLINE_BYTES: u32 = 12;
+
+#[derive(Default)]
+struct Dictionary {
+    hasher: RandomState,
+    short: HashTable<(u128, u32)>,
+    long: HashTable<(u64, u32)>,
+    /// The entries in PLAIN encoding, and where each one's bytes are.
+    plain: Vec<u8>,
+    places: Vec<Range<usize>>,
+    uses: usize,
+}
+
+impl Dictionary {
+    fn push(&mut self, value: &[u8]) -> u32 {
+        self.plain.extend((value.len() as u32).to_le_bytes());
+        self.places.push(self.plain.len()..self.plain.len() + value.len());
+        self.plain.extend_from_slice(value);
+        self.places.len() as u32 - 1
+    }
+
+    #[inline]
+    fn code(&mut self, view: u128, value: &[u8]) -> u32 {
+        if view as u32 <= INLINE_BYTES {
+            let hash = self.hasher.hash_one(view);
+            return self.short.find(hash, |entry| entry.0 == view).map(|entry| entry.1).unwrap_or_else(|| {
+                let code = self.push(value);
+                self.short.insert_unique(hash, (view, code), |entry| self.hasher.hash_one(entry.0));
+                code
+            });
+        }
+        let hash = self.hasher.hash_one(value);
+        let found = self
+            .long
+            .find(hash, |entry| entry.0 == hash && self.plain[self.places[entry.1 as usize].clone()] == *value);
+        found.map(|entry| entry.1).unwrap_or_else(|| {
+            let code = self.push(value);
+            self.long.insert_unique(hash, (hash, code), |entry| entry.0);
+            code
+        })
+    }
+
+    fn pays(&self) -> bool {
+        let entries = self.places.len();
+        entries < MOST_ENTRIES
+            && self.plain.len() < MOST_DICTIONARY_BYTES
+            && (self.uses < 2048 || entries * 20 < self.uses * 19)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Strings {
+    dictionary: Dictionary,
+    has_left_dictionary: bool,
+    codes: Vec<u32>,
+    lengths: Vec<i64>,
+    bytes: Vec<u8>,
+    /// The least and the greatest [`prefix`].
+    bounds: Option<(u128, u128)>,
+}
+
+/// The first 16 bytes of the value that begins `bytes`, as a number that sorts as they do.
+#[inline]
+fn prefix(bytes: &[u8], length: usize) -> u128 {
+    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
+        & !u128::MAX.checked_shr(length.min(16) as u32 * 8).unwrap_or(0)
+}
+
+fn text_of(prefix: u128) -> String {
+    prefix.to_be_bytes().utf8_chunks().next().map_or("", |chunk| chunk.valid()).trim_end_matches('\0').to_owned()
+}
+
+fn each_value<'a>(strings: &'a StringViewArray, mut visit: impl FnMut(u128, &'a [u8])) {
+    let values = strings.views().iter().zip(strings.bytes_iter());
+    match strings.nulls().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) => {
+            values.zip(nulls).filter(|(_, is_valid)| *is_valid).for_each(|((view, value), _)| visit(*view, value))
+        }
+        None => values.for_each(|(view, value)| visit(*view, value)),
+    }
+}
+
+impl Strings {
+    fn widen_bounds(&mut self, prefixes: impl Iterator<Item = u128>) {
+        let (least, most) = prefixes
+            .fold(self.bounds.unwrap_or((u128::MAX, 0)), |(least, most), next| (least.min(next), most.max(next)));
+        self.bounds = (least <= most).then_some((least, most));
+    }
+
+    /// The pages so far keep their dictionary; the one that is being filled is spelled out.
+    fn leave_dictionary(&mut self, chunk: &Chunk) {
+        for code in self.codes.drain(..) {
+            let value = &self.dictionary.plain[self.dictionary.places[code as usize].clone()];
+            self.lengths.push(value.len() as i64);
+            self.bytes.extend_from_slice(value);
+        }
+        if !chunk.has_pages() {
+            self.dictionary = Dictionary::default();
+        }
+        self.has_left_dictionary = true;
+    }
+}
+
+impl Values for Strings {
+    fn add(&mut self, array: &ArrayRef, chunk: &mut Chunk) -> Result<()> {
+        if self.has_left_dictionary {
+            each_value(array.as_string_view(), |_, value| {
+                self.lengths.push(value.len() as i64);
+                self.bytes.extend_from_slice(value);
+            });
+            return Ok(());
+        }
+        each_value(array.as_string_view(), |view, value| self.codes.push(self.dictionary.code(view, value)));
+        self.dictionary.uses += array.len() - array.null_count();
+        if !self.dictionary.pays() {
+            self.leave_dictionary(chunk);
+        }
+        Ok(())
+    }
+
+    fn buffered_bytes(&self) -> usize {
+        self.dictionary.plain.len()
+            + self.dictionary.places.len() * 48
+            + self.codes.len() * 4
+            + self.lengths.len() * 8
+            + self.bytes.capacity()
+    }
+
+    fn end_page(&mut self, chunk: &mut Chunk) -> Result<()> {
+        if !self.has_left_dictionary {
+            // A page of only NULLs needs a dictionary too.
+            if self.dictionary.places.is_empty() {
+                self.dictionary.code(0, b"");
+            }
+            let width = width_of(self.dictionary.places.len() as u64 - 1).max(1);
+            chunk.end_page(Encoding::RLE_DICTIONARY, |out| {
+                out.push(width as u8);
+                hybrid(&self.codes, width, out);
+            })?;
+            self.codes.clear();
+            return Ok(());
+        }
+        let (mut bytes, mut lengths, mut end) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.lengths), 0);
+        self.widen_bounds(lengths.iter().map(|length| {
+            end += *length as usize;
+            prefix(&bytes[end - *length as usize..], *length as usize)
+        }));
+        chunk.end_page(Encoding::DELTA_LENGTH_BYTE_ARRAY, |out| {
+            deltas(&lengths, true, out);
+            out.extend_from_slice(&bytes);
+        })?;
+        bytes.clear();
+        lengths.clear();
+        (self.bytes, self.lengths) = (bytes, lengths);
+        Ok(())
+    }
+
+    fn finish(&mut self, chunk: &mut Chunk) -> Result<()> {
+        let Dictionary { plain, places, .. } = std::mem::take(&mut self.dictionary);
+        self.widen_bounds(places.iter().map(|place| prefix(&plain[place.start..], place.len())));
+        if !places.is_empty() {
+            chunk.set_dictionary(plain, places.len())?;
+        }
+        // Whatever begins with the greatest prefix sorts before that prefix with its last character raised.
+        let above = |prefix| {
+            let mut text = text_of(prefix);
+            let raised = char::from_u32(u32::from(text.pop()?) + 1)?;
+            Some(format!("{text}{raised}"))
+        };
+        let bounds = self.bounds.and_then(|(least, most)| Some((text_of(least), above(most)?)));
+        let (least, most) = bounds
+            .map(|(least, most)| (ByteArray::from(least.into_bytes()), ByteArray::from(most.into_bytes())))
+            .unzip();
+        let statistics = ValueStatistics::new(least, most, None, Some(chunk.nulls), false);
+        chunk.statistics = Some(Statistics::ByteArray(statistics.with_min_is_exact(false).with_max_is_exact(false)));
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! Finds where JSON values begin and end, and decodes nothing. Most of a log line is skipped, and here that is
+//! three times as fast as a parser's skipping. Like Hive, it lets strings hold raw control characters.
+
+use std::borrow::Cow;
+
+const MAX_DEPTH: usize = 200;
+
+pub(super) struct Scanner<'j> {
+    json: &'j str,
+    pub at: usize,
+}
+
+/// An object's key, with its quotes.
+#[derive(Clone, Copy)]
+pub(super) struct Key<'j> {
+    quoted: &'j [u8],
+    has_escapes: bool,
+}
+
+impl<'j> Key<'j> {
+    #[inline]
+    pub fn is(self, name: &str) -> bool {
+        match self.has_escapes {
+            // Keys are short, and a call to `memcmp` would cost more than the comparison.
+            false => self.quoted.len() == name.len() + 2 && name.bytes().zip(&self.quoted[1..]).all(|(a, b)| a == *b),
+            true => self.text().is_some_and(|text| text == name),
+        }
+    }
+
+    pub fn text(self) -> Option<Cow<'j, str>> {
+        unquote(str::from_utf8(self.quoted).ok()?)
+    }
+}
+
+#[inline]
+pub(super) fn unquote(quoted: &str) -> Option<Cow<'_, str>> {
+    if !quoted.bytes().fold(false, |found, byte| found | (byte == b'\\')) {
+        return quoted.get(1..quoted.len() - 1).map(Cow::Borrowed);
+    }
+    serde_json::from_str(&quoted.replace('\t', "\\t")).ok().map(Cow::Owned)
+}
+
+/// The high bit of each byte of `word` that equals `byte`, exact up to the first.
+#[inline]
+fn marks(word: u64, byte: u8) -> u64 {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let differences = word ^ (ONES * u64::from(byte));
+    differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+}
+
+/// Each method that reads gives `None` if the text is malformed.
+impl<'j> Scanner<'j> {
+    pub fn new(json: &'j str) -> Self {
+        Self { json, at: 0 }
+    }
+
+    /// Moves past white space.
+    #[inline]
+    pub fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.json.as_bytes().get(self.at)? {
+                byte if byte > b' ' || !byte.is_ascii_whitespace() => return Some(byte),
+                _ => self.at += 1,
+            }
+        }
+    }
+
+    #[inline]
+    fn eat(&mut self, wanted: u8) -> Option<()> {
+        (self.peek()? == wanted).then(|| self.at += 1)
+    }
+
+    /// Moves past the string that begins here, and says whether it has escapes.
+    #[inline]
+    fn string(&mut self) -> Option<bool> {
+        let (bytes, mut at, mut has_escapes) = (self.json.as_bytes(), self.at + 1, false);
+        loop {
+            if let Some(word) = bytes.get(at..)?.first_chunk().map(|eight| u64::from_le_bytes(*eight)) {
+                let found = marks(word, b'"') | marks(word, b'\\');
+                at += found.trailing_zeros() as usize / 8;
+                if found == 0 {
+                    continue;
+                }
+            }
+            match *bytes.get(at)? {
+                b'"' => break,
+                b'\\' => (at, has_escapes) = (at + 2, true),
+                _ => at += 1,
+            }
+        }
+        self.at = at + 1;
+        Some(has_escapes)
+    }
+
+    #[inline]
+    fn number(&mut self) -> Option<()> {
+        let bytes = self.json.as_bytes();
+        let digits = |from: usize| {
+            Some(from + bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count()).filter(|end| *end > from)
+        };
+        let mut at = digits(self.at + usize::from(bytes[self.at] == b'-'))?;
+        if bytes.get(at) == Some(&b'.') {
+            at = digits(at + 1)?;
+        }
+        if matches!(bytes.get(at), Some(b'e' | b'E')) {
+            at = digits(at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
+        }
+        self.at = at;
+        Some(())
+    }
+
+    #[inline]
+    fn sequence(&mut self, [open, close]: [u8; 2], mut each: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        self.eat(open)?;
+        if self.peek()? != close {
+            while each(self).and_then(|()| self.peek())? == b',' {
+                self.at += 1;
+            }
+        }
+        self.eat(close)
+    }
+
+    /// `each` must move past the item.
+    pub fn items(&mut self, each: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        self.sequence(*b"[]", each)
+    }
+
+    /// `each` must move past the member's value.
+    #[inline]
+    pub fn members(&mut self, mut each: impl FnMut(&mut Self, Key<'j>) -> Option<()>) -> Option<()> {
+        self.sequence(*b"{}", |own| {
+            let start = (own.peek()? == b'"').then_some(own.at)?;
+            let key =
+                own.string().map(|has_escapes| Key { quoted: &own.json.as_bytes()[start..own.at], has_escapes })?;
+            own.eat(b':')?;
+            each(own, key)
+        })
+    }
+
+    /// Moves past a value that is nested `depth` deep.
+    #[inline]
+    pub fn skip(&mut self, depth: usize) -> Option<()> {
+        match self.peek()? {
+            b'"' => self.string().map(drop),
+            b'-' | b'0'..=b'9' => self.number(),
+            first => self.skip_other(first, depth),
+        }
+    }
+
+    fn skip_other(&mut self, first: u8, depth: usize) -> Option<()> {
+        match first {
+            b'{' if depth < MAX_DEPTH => self.members(|own, _| own.skip(depth + 1)),
+            b'[' if depth < MAX_DEPTH => self.items(|own| own.skip(depth + 1)),
+            _ => ["null", "true", "false"]
+                .iter()
+                .find(|word| self.json[self.at..].starts_with(*word))
+                .map(|word| self.at += word.len()),
+        }
+    }
+
+    /// The next value's text.
+    pub fn value(&mut self) -> Option<&'j str> {
+        let start = self.peek().map(|_| self.at)?;
+        self.skip(0).map(|()| &self.json[start..self.at])
+    }
+}
