@@ -15,13 +15,15 @@ pub(crate) const MONTHS: [&str; 12] = [
 #[derive(Clone, Copy)]
 enum Item {
     Plain(char),
-    /// A letter, and how often it is repeated.
-    Field(char, usize),
+    /// Each with its letter, and how often that is repeated.
+    Number(char, usize),
+    Word(char, usize),
 }
 
 impl Item {
-    fn is_number(self) -> bool {
-        matches!(self, Self::Field(letter, width) if !"GEazZX".contains(letter) && !("ML".contains(letter) && width > 2))
+    fn field(letter: char, width: usize) -> Self {
+        let is_word = "GEazZX".contains(letter) || "ML".contains(letter) && width > 2;
+        if is_word { Self::Word(letter, width) } else { Self::Number(letter, width) }
     }
 }
 
@@ -31,13 +33,15 @@ fn start_of_week(date: i32) -> i32 {
     date - (weekday(date) + 1) % 7
 }
 
+#[inline(always)]
 fn padded(number: i64, width: usize, out: &mut String) {
-    if width == 2 && (0..100).contains(&number) {
-        return out.extend([char::from(b'0' + number as u8 / 10), char::from(b'0' + number as u8 % 10)]);
+    let mut pair =
+        |pair: i64| [pair / 10, pair % 10].into_iter().for_each(|digit| out.push(char::from(b'0' | digit as u8 & 15)));
+    match (width, number) {
+        (2, 0..100) => pair(number),
+        (4, 0..10_000) => [number / 100, number % 100].into_iter().for_each(pair),
+        _ => out.push_str(&format!("{number:0width$}")),
     }
-    let digits = number.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1;
-    out.extend(std::iter::repeat_n('0', width.saturating_sub(digits)));
-    lakemill_types::print::integer(number, out);
 }
 
 impl DatePattern {
@@ -49,7 +53,7 @@ impl DatePattern {
                 '\'' => quoted = !quoted,
                 _ if quoted || !c.is_ascii_alphabetic() => items.push(Item::Plain(c)),
                 _ if "GyYMLwWDdFEuaHkKhmsSzZX".contains(c) => {
-                    items.push(Item::Field(c, 1 + rest.peeking_take_while(|next| *next == c).count()))
+                    items.push(Item::field(c, 1 + rest.peeking_take_while(|next| *next == c).count()))
                 }
                 _ => {
                     return Err(format!(
@@ -68,24 +72,24 @@ impl DatePattern {
         let week_since = |first: i32| i64::from((start_of_week(date) - start_of_week(first)) / 7 + 1);
         for item in &self.0 {
             let (letter, width) = match *item {
+                Item::Number(letter, width) => (letter, width),
                 Item::Plain(c) => {
                     out.push(c);
                     continue;
                 }
-                Item::Field(letter, width) => (letter, width),
-            };
-            if !item.is_number() {
-                let name = |full: &'static str| if width > 3 { full } else { &full[..3] };
-                match letter {
-                    'G' => out.push_str(if year > 0 { "AD" } else { "BC" }),
-                    'E' => out.push_str(name(DAYS[weekday(date) as usize])),
-                    'a' => out.push_str(if hour < 12 { "AM" } else { "PM" }),
-                    'M' | 'L' => out.push_str(name(MONTHS[month as usize - 1])),
-                    'z' => out.push_str(&Zone::Fixed(zone.offset_at(instant)).to_string()),
-                    _ => format_offset(zone.offset_at(instant), letter, width, out),
+                Item::Word(letter, width) => {
+                    let name = |full: &'static str| if width > 3 { full } else { &full[..3] };
+                    match letter {
+                        'G' => out.push_str(if year > 0 { "AD" } else { "BC" }),
+                        'E' => out.push_str(name(DAYS[weekday(date) as usize])),
+                        'a' => out.push_str(if hour < 12 { "AM" } else { "PM" }),
+                        'M' | 'L' => out.push_str(name(MONTHS[month as usize - 1])),
+                        'z' => out.push_str(&Zone::Fixed(zone.offset_at(instant)).to_string()),
+                        _ => format_offset(zone.offset_at(instant), letter, width, out),
+                    }
+                    continue;
                 }
-                continue;
-            }
+            };
             let number = match letter {
                 'y' => year.into(),
                 'Y' => week_year().into(),
@@ -114,14 +118,14 @@ impl DatePattern {
         for (at, item) in self.0.iter().enumerate() {
             text = match *item {
                 Item::Plain(c) => text.strip_prefix(c)?,
-                Item::Field(letter, width) if item.is_number() => {
+                Item::Number(letter, width) => {
                     let text = text.trim_start();
-                    let most = if self.0.get(at + 1).is_some_and(|next| next.is_number()) { width } else { 9 };
+                    let most = if matches!(self.0.get(at + 1), Some(Item::Number(..))) { width } else { 9 };
                     let (digits, rest) = text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
                     parsed.set(letter, digits.parse().ok()?, width <= 2 && digits.len() == 2);
                     rest
                 }
-                Item::Field(letter, _) => parsed.read_word(letter, text.trim_start())?,
+                Item::Word(letter, _) => parsed.read_word(letter, text.trim_start())?,
             };
         }
         parsed.instant(zone)

@@ -33,7 +33,7 @@ impl Plan {
         if self.sql_type == SqlType::Void { SqlType::String } else { self.sql_type.clone() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&self, cell: &Cell) -> Option<Number> {
         match cell.origin {
             Origin::JsonString if self.is_given => crate::number::parse(cell.trimmed(), Some(b'.')),
@@ -42,7 +42,7 @@ impl Plan {
     }
 
     /// A guessed type does not fit a value that would have changed the guess.
-    #[inline]
+    #[inline(always)]
     fn digits(&self, cell: &Cell, scale: u32) -> Option<i128> {
         self.number(cell).filter(|number| self.is_given || number.scale <= scale)?.at_scale(scale)
     }

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
+use lakemill_types::parse::find_in_word;
 use memchr::{memchr, memchr3};
 
 use crate::blocks::{count_lines, last_line_end};
@@ -29,6 +30,19 @@ fn closing_quote(bytes: &[u8], mut from: usize) -> Option<(usize, bool)> {
         }
         (from, has_doubled) = (from + 1, true);
     }
+}
+
+/// Most fields are so short that calling `memchr` would take longer than finding their end.
+#[inline(always)]
+fn field_end(bytes: &[u8], mut at: usize, delimiter: u8) -> usize {
+    for _ in 0..2 {
+        let Some(length) = find_in_word(&bytes[at..], [delimiter, b'\n', b'\r']) else { break };
+        at += length;
+        if length < 8 {
+            return at;
+        }
+    }
+    memchr3(delimiter, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length)
 }
 
 impl Delimited {
@@ -108,7 +122,7 @@ impl Delimited {
                     at = end + bytes[end..].iter().take_while(|byte| **byte == b' ' && self.delimiter != b' ').count();
                     if has_doubled { Cow::Owned(inside.replace("\"\"", "\"")) } else { Cow::Borrowed(inside) }
                 } else {
-                    at = memchr3(self.delimiter, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length);
+                    at = field_end(bytes, at, self.delimiter);
                     Cow::Borrowed(&text[start..at])
                 };
                 cells.push(Cell::written(value));

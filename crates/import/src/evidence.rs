@@ -68,6 +68,7 @@ pub(crate) struct Evidence {
     pub code: Example,
 }
 
+#[inline(always)]
 pub(crate) fn read_number(cell: &Cell, mark: Option<u8>) -> Option<Number> {
     match cell.origin {
         Origin::Written => number::parse(cell.trimmed(), mark),

@@ -23,7 +23,7 @@ impl Number {
     }
 
     /// The digits at another scale, if no digit is lost.
-    #[inline]
+    #[inline(always)]
     pub fn at_scale(self, scale: u32) -> Option<i128> {
         match scale.checked_sub(self.scale) {
             Some(0) => Some(self.digits),
@@ -49,12 +49,12 @@ pub(crate) fn only_double(text: &str) -> Option<f64> {
 }
 
 /// With no `mark`, only a number that has neither a point nor a comma.
-#[inline]
+#[inline(always)]
 pub(crate) fn parse(text: &str, mark: Option<u8>) -> Option<Number> {
     plain(text.as_bytes(), mark).or_else(|| decorated(text, mark))
 }
 
-#[inline]
+#[inline(always)]
 fn plain(bytes: &[u8], mark: Option<u8>) -> Option<Number> {
     let unsigned = bytes.strip_prefix(b"-").unwrap_or(bytes);
     let (mut value, mut point) = (0_i64, None);
@@ -75,6 +75,7 @@ fn plain(bytes: &[u8], mark: Option<u8>) -> Option<Number> {
     })
 }
 
+#[cold]
 fn decorated(text: &str, mark: Option<u8>) -> Option<Number> {
     let narrow = |c| match c {
         '\u{2212}' => '-',

@@ -33,7 +33,7 @@ impl<'a> Cell<'a> {
     }
 
     /// Without the space around it.
-    #[inline]
+    #[inline(always)]
     pub fn trimmed(&self) -> &str {
         match self.text.as_bytes() {
             [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => &self.text,
@@ -41,6 +41,7 @@ impl<'a> Cell<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn is_blank(&self) -> bool {
         self.trimmed().is_empty()
     }

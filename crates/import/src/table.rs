@@ -63,7 +63,7 @@ pub(crate) fn import(import: &Import, format: FileFormat) -> Result<Summary> {
 }
 
 impl Table<'_> {
-    #[inline]
+    #[inline(always)]
     fn value<'c>(&self, row: Row<'c>, column: usize) -> Option<&'c Cell<'c>> {
         let cell = row.cells.get(self.header.columns[column].0)?;
         let is_null = cell.text.is_empty() && cell.origin != Origin::JsonString

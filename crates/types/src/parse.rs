@@ -9,6 +9,16 @@ use arrow::datatypes::MAX_DECIMAL128_FOR_EACH_PRECISION;
 pub use crate::calendar::*;
 use crate::{SqlType, Zone};
 
+/// Where the first of `wanted` is among the next eight bytes, or 8 if none is; `None` if fewer are left.
+#[inline(always)]
+pub fn find_in_word<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> Option<usize> {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let word = u64::from_le_bytes(*bytes.first_chunk()?);
+    let zero_bytes =
+        wanted.map(|byte| word ^ (ONES * u64::from(byte))).map(|rest| rest.wrapping_sub(ONES) & !rest & (ONES << 7));
+    Some(zero_bytes.iter().fold(0, |all, found| all | found).trailing_zeros() as usize / 8)
+}
+
 /// Decimal digits, with any fraction dropped: `12.9` is 12, and `1e3` is no integer.
 pub fn integer(text: &str) -> Option<i64> {
     unpadded_integer(text.trim_ascii())

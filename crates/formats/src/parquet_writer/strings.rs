@@ -16,6 +16,7 @@ use super::{Chunk, Values};
 
 const MOST_ENTRIES: usize = 64 << 10;
 const MOST_DICTIONARY_BYTES: usize = 2 << 20;
+const PREFETCH_ROWS: usize = 1024;
 /// Up to this length, an Arrow view is the value itself.
 const INLINE_BYTES: u32 = 12;
 
@@ -38,7 +39,7 @@ impl Dictionary {
         self.places.len() as u32 - 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn code(&mut self, view: u128, value: &[u8]) -> u32 {
         if view as u32 <= INLINE_BYTES {
             let hash = self.hasher.hash_one(view);
@@ -79,7 +80,7 @@ pub(super) struct Strings {
 }
 
 /// The first 16 bytes of the value that begins `bytes`, as a number that sorts as they do.
-#[inline]
+#[inline(always)]
 fn prefix(bytes: &[u8], length: usize) -> u128 {
     let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
     u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
@@ -98,6 +99,13 @@ fn each_value<'a>(strings: &'a StringViewArray, mut visit: impl FnMut(u128, &'a 
         }
         None => values.for_each(|(view, value)| visit(*view, value)),
     }
+}
+
+/// After a join the values lie all over memory. Touching many at once lets their cache misses overlap, which
+/// copying them one by one does not.
+fn prefetch(strings: &StringViewArray) {
+    let ends = |value: &[u8]| value.first().unwrap_or(&0) ^ value.last().unwrap_or(&0);
+    std::hint::black_box(strings.bytes_iter().map(ends).fold(0, |all, byte| all ^ byte));
 }
 
 impl Strings {
@@ -124,10 +132,14 @@ impl Strings {
 impl Values for Strings {
     fn add(&mut self, array: &ArrayRef, chunk: &mut Chunk) -> Result<()> {
         if self.has_left_dictionary {
-            each_value(array.as_string_view(), |_, value| {
-                self.lengths.push(value.len() as i64);
-                self.bytes.extend_from_slice(value);
-            });
+            for start in (0..array.len()).step_by(PREFETCH_ROWS) {
+                let strings = array.as_string_view().slice(start, PREFETCH_ROWS.min(array.len() - start));
+                prefetch(&strings);
+                each_value(&strings, |_, value| {
+                    self.lengths.push(value.len() as i64);
+                    self.bytes.extend_from_slice(value);
+                });
+            }
             return Ok(());
         }
         each_value(array.as_string_view(), |view, value| self.codes.push(self.dictionary.code(view, value)));

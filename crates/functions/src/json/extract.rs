@@ -82,14 +82,12 @@ impl Extractor {
 
 impl Node {
     /// `None` if the text is malformed.
+    #[inline(always)]
     fn visit(&self, scanner: &mut Scanner, depth: usize, places: &mut [Option<Place>]) -> Option<()> {
         let first = scanner.peek()?;
         let start = scanner.at;
         if first == b'{' && !self.members.is_empty() {
-            scanner.members(|scanner, key| match self.members.iter().find(|(known, _)| key.is(known)) {
-                Some((_, member)) => member.visit(scanner, depth + 1, places),
-                None => scanner.skip(depth),
-            })?;
+            self.visit_members(scanner, depth, places)?;
         } else {
             scanner.skip(depth)?;
         }
@@ -99,5 +97,12 @@ impl Node {
             self.passing.iter().for_each(|path| places[*path] = place);
         }
         Some(())
+    }
+
+    fn visit_members(&self, scanner: &mut Scanner, depth: usize, places: &mut [Option<Place>]) -> Option<()> {
+        scanner.members(|scanner, key| match self.members.iter().find(|(known, _)| key.is(known)) {
+            Some((_, member)) => member.visit(scanner, depth + 1, places),
+            None => scanner.skip(depth),
+        })
     }
 }

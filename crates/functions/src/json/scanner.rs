@@ -1,7 +1,9 @@
-//! Finds where JSON values begin and end, and decodes nothing. Most of a log line is skipped, and here that is
-//! three times as fast as a parser's skipping. Like Hive, it lets strings hold raw control characters.
+//! Finds where JSON values begin and end, and decodes nothing. Most of a log line is skipped, which is much
+//! of the time of a parser. Like Hive, it lets strings hold raw control characters.
 
 use std::borrow::Cow;
+
+use lakemill_types::parse::find_in_word;
 
 const MAX_DEPTH: usize = 200;
 
@@ -40,14 +42,6 @@ pub(super) fn unquote(quoted: &str) -> Option<Cow<'_, str>> {
     serde_json::from_str(&quoted.replace('\t', "\\t")).ok().map(Cow::Owned)
 }
 
-/// The high bit of each byte of `word` that equals `byte`, exact up to the first.
-#[inline]
-fn marks(word: u64, byte: u8) -> u64 {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let differences = word ^ (ONES * u64::from(byte));
-    differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-}
-
 /// Each method that reads gives `None` if the text is malformed.
 impl<'j> Scanner<'j> {
     pub fn new(json: &'j str) -> Self {
@@ -71,14 +65,13 @@ impl<'j> Scanner<'j> {
     }
 
     /// Moves past the string that begins here, and says whether it has escapes.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Option<bool> {
         let (bytes, mut at, mut has_escapes) = (self.json.as_bytes(), self.at + 1, false);
         loop {
-            if let Some(word) = bytes.get(at..)?.first_chunk().map(|eight| u64::from_le_bytes(*eight)) {
-                let found = marks(word, b'"') | marks(word, b'\\');
-                at += found.trailing_zeros() as usize / 8;
-                if found == 0 {
+            if let Some(length) = find_in_word(bytes.get(at..)?, [b'"', b'\\']) {
+                at += length;
+                if length == 8 {
                     continue;
                 }
             }
@@ -92,7 +85,7 @@ impl<'j> Scanner<'j> {
         Some(has_escapes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&mut self) -> Option<()> {
         let bytes = self.json.as_bytes();
         let digits = |from: usize| {
@@ -138,7 +131,7 @@ impl<'j> Scanner<'j> {
     }
 
     /// Moves past a value that is nested `depth` deep.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self, depth: usize) -> Option<()> {
         match self.peek()? {
             b'"' => self.string().map(drop),
