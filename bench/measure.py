@@ -1,6 +1,7 @@
 """Timing processes, and reporting what was timed."""
 
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -10,7 +11,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -49,16 +49,20 @@ def duckdb(folder: Path, statements: list[str], answers: list[str]) -> tuple[Cos
 
 
 def require_equal(what: str, ours: list[list[Any]], theirs: list[list[Any]]) -> None:
-    def comparable(value: Any) -> str:
+    """Rows in any order. DuckDB imports money as doubles, so its sums may be off in their last digits."""
+
+    def comparable(value: Any) -> tuple[str, float]:
         try:
-            return str(Decimal(str(value)).quantize(Decimal("0.01")))
-        except ArithmeticError:
-            return str(value)
+            return "", float(value)
+        except (TypeError, ValueError):
+            return str(value), 0.0
 
     left, right = (sorted([comparable(value) for value in row] for row in rows) for rows in (ours, theirs))
-    if not left or left != right:
-        differing = next(((a, b) for a, b in zip(left, right, strict=False) if a != b), None)
-        sys.exit(f"{what}: the answers differ: {len(left)} and {len(right)} rows, first {differing}")
+    if not left or len(left) != len(right):
+        sys.exit(f"{what}: the answers have {len(left)} and {len(right)} rows")
+    for own, other in zip(left, right, strict=True):
+        if not all(a[0] == b[0] and math.isclose(a[1], b[1], rel_tol=1e-11) for a, b in zip(own, other, strict=True)):
+            sys.exit(f"{what}: the answers differ: {own} and {other}")
 
 
 @dataclass

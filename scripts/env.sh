@@ -15,14 +15,16 @@ need() {
 need cargo "install Rust 1.95 or later, with rustup"
 need cc "install a C compiler (Debian: build-essential; macOS: xcode-select --install)"
 
-# Puts the Python tools and libraries of pyproject.toml on PATH, installing them if the list has changed.
+# use_python [GROUP]
+# Puts a dependency group of pyproject.toml on PATH, installing it if the list has changed.
 use_python() {
-    local venv="$LAKEMILL_CACHE/venv"
+    local group="${1:-dev}"
+    local venv="$LAKEMILL_CACHE/venv-$group"
     if ! cmp -s pyproject.toml "$venv/pyproject.toml"; then
         need python3 "install Python 3.11 or later"
         python3 -m venv --clear "$venv"
         "$venv/bin/pip" install --quiet 'pip>=25.1' # the first to read dependency groups
-        "$venv/bin/pip" install --quiet --group dev
+        "$venv/bin/pip" install --quiet --group "$group"
         cp pyproject.toml "$venv/pyproject.toml"
     fi
     export PATH="$venv/bin:$PATH"

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Datum, UInt32Array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::take;
+use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
@@ -71,6 +71,7 @@ pub(crate) struct Kernel {
     /// Two kernels of one name and type must compute the same, so it holds whatever the closure captures.
     name: String,
     result: SqlType,
+    parameters: Vec<DataType>,
     signature: Signature,
     run: Box<Run>,
 }
@@ -83,7 +84,7 @@ impl Kernel {
     ) -> Self {
         let signature =
             Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Immutable);
-        Self { name: name.into(), result, signature, run: Box::new(run) }
+        Self { name: name.into(), result, parameters: Vec::new(), signature, run: Box::new(run) }
     }
 
     pub fn volatile(mut self) -> Self {
@@ -92,8 +93,10 @@ impl Kernel {
     }
 
     /// A call on constants is worked out at once, unless it fails: its branch may never be taken.
-    pub fn call(self, args: impl IntoIterator<Item = Typed>) -> Typed {
-        let (args, sql_type): (Vec<_>, _) = (args.into_iter().map(|arg| arg.expr).collect(), self.result.clone());
+    pub fn call(mut self, args: impl IntoIterator<Item = Typed>) -> Typed {
+        let (args, parameters): (Vec<_>, _) = args.into_iter().map(|arg| (arg.expr, arg.sql_type.arrow())).unzip();
+        let sql_type = self.result.clone();
+        self.parameters = parameters;
         let constants =
             args.iter().map(|arg| arg.as_literal().cloned().map(ColumnarValue::Scalar)).collect::<Option<Vec<_>>>();
         match constants
@@ -108,7 +111,12 @@ impl Kernel {
     fn evaluate(&self, args: Vec<ColumnarValue>, rows: usize) -> Result<ColumnarValue> {
         let varies = self.signature.volatility == Volatility::Volatile
             || args.iter().any(|arg| matches!(arg, ColumnarValue::Array(_)));
-        let arrays = args.into_iter().map(|arg| arg.into_array(1)).collect::<Result<_>>()?;
+        let as_declared = |(arg, declared): (ColumnarValue, &DataType)| match arg.into_array(1)? {
+            array if array.data_type() == declared => Ok(array),
+            // The optimizer tries predicates on an untyped NULL.
+            array => Ok(cast(&array, declared)?),
+        };
+        let arrays = args.into_iter().zip(&self.parameters).map(as_declared).collect::<Result<_>>()?;
         let result = (self.run)(&Args { arrays, rows: if varies { rows } else { 1 }, result: self.result.arrow() })?;
         Ok(if varies {
             ColumnarValue::Array(result)
@@ -144,7 +152,7 @@ impl fmt::Debug for Kernel {
 
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
-        (&self.name, &self.result) == (&other.name, &other.result)
+        (&self.name, &self.result, &self.parameters) == (&other.name, &other.result, &other.parameters)
     }
 }
 

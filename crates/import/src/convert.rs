@@ -44,7 +44,7 @@ impl Plan {
     /// A guessed type does not fit a value that would have changed the guess.
     #[inline(always)]
     fn digits(&self, cell: &Cell, scale: u32) -> Option<i128> {
-        self.number(cell).filter(|number| self.is_given || number.scale <= scale)?.at_scale(scale)
+        self.number(cell).filter(|number| self.is_given || number.scale <= scale.max(1))?.at_scale(scale)
     }
 }
 

@@ -24,6 +24,7 @@ pub(crate) struct Reading {
     pub scale: u32,
     pub precision: u32,
     pub beyond_bigint: bool,
+    pub has_fraction: bool,
     pub needs_double: bool,
     /// Whether any value could only be a number.
     pub is_sure: bool,
@@ -47,6 +48,7 @@ impl Reading {
             scale: self.scale.max(later.scale),
             precision: self.precision.max(later.precision),
             beyond_bigint: self.beyond_bigint || later.beyond_bigint,
+            has_fraction: self.has_fraction || later.has_fraction,
             needs_double: self.needs_double || later.needs_double,
             is_sure: self.is_sure || later.is_sure,
             has_time: self.has_time || later.has_time,
@@ -106,6 +108,7 @@ impl Evidence {
                 (reading.whole_digits.max(number.whole_digits()), reading.scale.max(number.scale));
             reading.precision = reading.precision.max(number.precision());
             reading.beyond_bigint |= i64::try_from(number.digits).is_err();
+            reading.has_fraction |= number.at_scale(0).is_none();
             reading.is_sure |= !number.is_odd;
         }
         if numbers[0] != numbers[1] {

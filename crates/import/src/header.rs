@@ -19,7 +19,7 @@ pub(crate) struct Header {
     /// How many fields a row of a text file has at least.
     pub least_fields: usize,
     pub lines: std::ops::RangeInclusive<u64>,
-    /// The rows that were taken for the header and the first data, if nobody said so.
+    /// The row that was taken for the header, if nobody said which it is.
     guessed: Option<(u64, Vec<Cell<'static>>)>,
 }
 
@@ -112,11 +112,11 @@ impl Header {
         self.columns.iter().enumerate().map(name).collect()
     }
 
-    /// `rest` is what the rows after `first` show.
-    pub fn check(&self, first: Row, rest: &[Evidence], options: &Options) -> Result<()> {
+    /// `all` is what the rows of data show, and `rest` what those after `first` do.
+    pub fn check(&self, first: Row, all: &[Evidence], rest: &[Evidence], options: &Options) -> Result<()> {
         // For each column that has a type, whether the row's value is of it.
-        let fits = |cells: &[Cell]| {
-            let typed = self.columns.iter().zip(rest).filter(|(_, evidence)| evidence.is_typed());
+        let fits = |cells: &[Cell], evidence: &[Evidence]| {
+            let typed = self.columns.iter().zip(evidence).filter(|(_, evidence)| evidence.is_typed());
             let values = typed
                 .filter_map(|((at, _), evidence)| Some((cells.get(*at).filter(|cell| !cell.is_blank())?, evidence)));
             values
@@ -125,12 +125,13 @@ impl Header {
                 .collect_vec()
         };
         let Some((line, names)) = &self.guessed else { return Ok(()) };
-        if fits(names).iter().all_equal_value() == Ok(&true) {
+        if fits(names, all).iter().all_equal_value() == Ok(&true) {
             fail!(
                 "line {line} looks like data, not column names; say which with --header-row 0 (no names) or --header-row {line}"
             );
         }
-        if options.first_row.is_none() && fits(first.cells).len() > 1 && !fits(first.cells).contains(&true) {
+        if options.first_row.is_none() && fits(first.cells, rest).len() > 1 && !fits(first.cells, rest).contains(&true)
+        {
             let (own, next) = (first.line, first.line + 1);
             fail!(
                 "line {own} looks like units or a second row of names, not data; use --first-row {next} to skip it, --header-row {own} to take names from it, or --first-row {own} to keep it"

@@ -68,6 +68,11 @@ impl Planner<'_> {
         }
         if given.map_or(is_number, SqlType::is_numeric) {
             let mark = self.mark(name, column)?;
+            let is_named_as_date =
+                ["date", "time", "日期", "时间"].iter().any(|word| name.to_lowercase().contains(word));
+            if given.is_none() && is_named_as_date && column.numbers[0].whole_digits == 5 {
+                notes.push(format!("column `{name}` holds numbers; if they are a spreadsheet's dates, date_add('1899-12-30', `{name}`) gives them"));
+            }
             return Ok(plan(number_type(&column.numbers[usize::from(mark == Some(b','))]), mark, None));
         }
         if given.map_or(is_date, |given| matches!(given, SqlType::Date | SqlType::Timestamp)) {
@@ -136,7 +141,8 @@ fn number_type(reading: &Reading) -> SqlType {
         () if !reading.is_sure && !reading.needs_double => SqlType::String,
         () if (reading.needs_double || scale > MONEY_SCALE) && precision <= DOUBLE_PRECISION => SqlType::Double,
         () if reading.needs_double || digits > MAX_PRECISION.into() => SqlType::String,
-        () if scale == 0 && !reading.beyond_bigint => SqlType::BigInt,
+        // pandas writes a column of integers that has gaps as `12.0`.
+        () if scale <= 1 && !reading.has_fraction && !reading.beyond_bigint => SqlType::BigInt,
         () => SqlType::Decimal(
             if digits <= NARROW_PRECISION { NARROW_PRECISION as u8 } else { MAX_PRECISION },
             scale as u8,

@@ -128,13 +128,13 @@ impl Table<'_> {
                 Ok::<_, Error>(())
             })?;
         }
-        if let Some((line, cells)) = &first {
-            let first = Row { line: *line, cells };
-            // With a table to go by, the names have been matched and each value will be checked.
-            self.import.target.map_or_else(|| self.header.check(first, &rest, self.import.options), |_| Ok(()))?;
-            self.see(first, &mut evidence);
+        let Some(first) = first.as_ref().map(|(line, cells)| Row { line: *line, cells }) else { return Ok(evidence) };
+        self.see(first, &mut evidence);
+        evidence.iter_mut().zip(rest.clone()).for_each(|(own, rest)| own.merge(rest));
+        // With a table to go by, the names have been matched and each value will be checked.
+        if self.import.target.is_none() {
+            self.header.check(first, &evidence, &rest, self.import.options)?;
         }
-        evidence.iter_mut().zip(rest).for_each(|(own, rest)| own.merge(rest));
         Ok(evidence)
     }
 

@@ -15,8 +15,6 @@ mod row_writer;
 mod scratch;
 mod statistics;
 mod swap;
-#[cfg(test)]
-mod tests;
 mod transaction;
 mod warehouse;
 

@@ -55,13 +55,24 @@ fn restore_timestamp(field: &Field, array: &ArrayRef) -> ArrayRef {
     let Some(zone) = field.metadata().get(TIMESTAMP_ZONE) else { return array.clone() };
     let micros = array
         .as_primitive::<Decimal128Type>()
-        .unary::<_, TimestampMicrosecondType>(|nanos| nanos.div_euclid(1000) as i64);
+        .unary::<_, TimestampMicrosecondType>(|nanos| unwrapped(nanos).div_euclid(1000) as i64);
     Arc::new(
         micros.with_data_type(DataType::Timestamp(
             TimeUnit::Microsecond,
             (!zone.is_empty()).then(|| zone.as_str().into()),
         )),
     )
+}
+
+/// Arrow's writer gives a time before 1970 a negative fraction, which orc-rust takes as unsigned: the time comes
+/// out 2^64 ns late, less a second. Whole microseconds then end in 616 ns, after 2262, as no real time does.
+fn unwrapped(nanos: i128) -> i128 {
+    const SECOND: i128 = 1_000_000_000;
+    match nanos - (1 << 64) {
+        early if nanos < 1 << 63 || early >= 0 || early % 1000 != 0 => nanos,
+        early if early > -SECOND => early,
+        early => early + SECOND,
+    }
 }
 
 struct File(Split);

@@ -1,0 +1,95 @@
+"""Other programs read our files, and we read theirs."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import duckdb
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable
+from pyarrow import orc, parquet
+
+COLUMNS = """id int, price decimal(16,2), huge decimal(38,10), `名称` string, day date, seen timestamp, paid boolean,
+    items array<struct<sku:bigint,tags:array<string>>>, amounts map<string,decimal(5,1)>"""
+SCHEMA = pa.schema(
+    {
+        "id": pa.int32(),
+        "price": pa.decimal128(16, 2),
+        "huge": pa.decimal128(38, 10),
+        "名称": pa.string(),
+        "day": pa.date32(),
+        "seen": pa.timestamp("us"),
+        "paid": pa.bool_(),
+        "items": pa.list_(pa.struct({"sku": pa.int64(), "tags": pa.list_(pa.string())})),
+        "amounts": pa.map_(pa.string(), pa.decimal128(5, 1)),
+    }
+)
+COUNT = 20_000
+
+
+def row(n):
+    values = {
+        "price": Decimal(n * 7919 % 100_000 - 50_000) / 100,
+        "huge": Decimal(f"{n}1234567890123456.0123456789"),
+        "名称": f"茶{n % 50 if n < 10_000 else n}",
+        "day": date.fromordinal(700_000 + n * 13),
+        "seen": datetime(1950 + n % 100, 1 + n % 12, 2, 3, 4, 5, n * 37),
+        "paid": n % 3 == 0,
+        "items": [{"sku": n * k, "tags": [None, "x"][:k]} if k != 2 else None for k in range(n % 4)],
+        "amounts": [(f"k{k}", Decimal(k) / 2 if k else None) for k in range(n % 3)],
+    }
+    return {"id": n} | {name: None if n % 11 == at else value for at, (name, value) in enumerate(values.items())}
+
+
+ROWS = [row(n) for n in range(COUNT)]
+
+
+def plain(table):
+    rows = sorted(table.select(SCHEMA.names).to_pylist(), key=lambda row: row["id"])
+    naive = lambda seen: seen.astimezone(UTC).replace(tzinfo=None) if seen and seen.tzinfo else seen  # noqa: E731
+    return [row | {"seen": naive(row["seen"])} for row in rows]
+
+
+def declare(mill, name, stored_as, properties=""):
+    (mill.folder / name).mkdir()
+    place = f"stored as {stored_as} location 'file://{mill.folder / name}'"
+    mill.rows(f"create external table {name} ({COLUMNS}) {place} {properties}")
+    return mill.folder / name
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "codec"),
+    [("orc", "parquet", "snappy"), ("parquet", "orc", "snappy"), ("orc", "orc", "zlib"), ("orc", "orc", "none")],
+)
+def test_pyarrow_and_lakemill_read_each_other(mill, theirs, ours, codec):
+    library = {"orc": orc, "parquet": parquet}
+    library[theirs].write_table(pa.Table.from_pylist(ROWS, SCHEMA), declare(mill, "theirs", theirs) / "data")
+    folder = declare(mill, "ours", ours, f"tblproperties ('orc.compress' = '{codec}')")
+    mill.rows("insert into ours select * from theirs")
+    assert plain(pa.concat_tables(library[ours].read_table(path) for path in folder.iterdir())) == ROWS
+
+
+def test_deltalake_and_duckdb_read_a_managed_table(mill):
+    parquet.write_table(pa.Table.from_pylist(ROWS, SCHEMA), mill.folder / "rows.parquet")
+    mill("import", "rows.parquet", "--table", "t")
+    link = mill.home / "warehouse/default/t"
+    assert plain(DeltaTable(link).to_pyarrow_table(engine="datafusion")) == ROWS
+    assert plain(duckdb.sql(f"set TimeZone = 'UTC'; from '{link}/*.parquet'").to_arrow_table()) == ROWS
+    mill.rows("delete from t where id % 2 = 1; update t set `名称` = 'new' where id = 2")
+    assert plain(DeltaTable(link).to_pyarrow_table(engine="datafusion")) == [ROWS[0], ROWS[2] | {"名称": "new"}, *ROWS[4::2]]
+    assert DeltaTable(link, version=0).to_pyarrow_table(engine="datafusion").num_rows == COUNT
+
+
+def test_deltalake_follows_partitions_and_new_columns(mill):
+    mill.rows(
+        "create table t (`unit price` int) partitioned by (city string, day date);"
+        "insert into t values (1, '北京/朝阳', '2024-01-02'), (2, null, null), (3, 'gone', '2024-01-03');"
+        "alter table t add columns (note string); alter table t drop partition (city = 'gone');"
+        "insert into t values (4, 'n', 'a b', '2024-01-04'); alter table t rename to u"
+    )
+    rows = DeltaTable(mill.home / "warehouse/default/u").to_pyarrow_table(engine="datafusion").to_pylist()
+    assert sorted(list(row.values()) for row in rows) == [
+        [1, None, "北京/朝阳", date(2024, 1, 2)],
+        [2, None, None, None],
+        [4, "n", "a b", date(2024, 1, 4)],
+    ]
