@@ -1,5 +1,6 @@
 //! Operators.
 
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::Like;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 use datafusion::sql::sqlparser::ast::{BinaryOperator, UnaryOperator};
@@ -17,9 +18,7 @@ pub(crate) fn compare(operator: Operator, left: Typed, right: Typed, cx: &Contex
     let mut pair = comparable(vec![left, right], cx)?;
     let (right, left) = (pair.remove(1), pair.remove(0));
     if left.sql_type == SqlType::Void {
-        return Ok(boolean(lit(datafusion::common::ScalarValue::Boolean(
-            (operator == Operator::IsNotDistinctFrom).then_some(true),
-        ))));
+        return Ok(boolean(lit(ScalarValue::Boolean((operator == Operator::IsNotDistinctFrom).then_some(true)))));
     }
     Ok(boolean(binary_expr(left.expr, operator, right.expr)))
 }
@@ -81,7 +80,13 @@ pub fn in_list(value: Typed, mut list: Vec<Typed>, negated: bool, cx: &Context) 
     if value.sql_type == SqlType::Void {
         return cast(value, &SqlType::Boolean, cx);
     }
-    Ok(boolean(value.expr.in_list(list.into_iter().map(|item| item.expr).collect(), negated)))
+    // DataFusion merges two lists on one column as sets, which is wrong if one holds a NULL.
+    let (nulls, list): (Vec<_>, Vec<_>) =
+        list.into_iter().map(|item| item.expr).partition(|item| item.as_literal().is_some_and(ScalarValue::is_null));
+    Ok(match nulls.is_empty() {
+        true => boolean(value.expr.in_list(list, negated)),
+        false => negated_if(negated, value.expr.in_list(list, false).or(lit(ScalarValue::Boolean(None)))),
+    })
 }
 
 pub fn like(text: Typed, pattern: Typed, escape: Option<char>, ignore_case: bool, cx: &Context) -> Result<Typed> {

@@ -128,7 +128,7 @@ fn a_workbook_with_a_title_a_gap_and_real_dates() {
         [(3, "00420", "茉莉花", 1234.4 + 0.1, "2024-01-02"), (5, "00421", "龙井", -0.25, "2024-03-15")]
     {
         sheet.write_row(row, 1, [code, tea]).unwrap().write(row, 3, price).unwrap();
-        sheet.write_with_format(row, 4, &ExcelDateTime::parse_from_str(day).unwrap(), &as_date).unwrap();
+        sheet.write_with_format(row, 4, ExcelDateTime::parse_from_str(day).unwrap(), &as_date).unwrap();
     }
     assert_eq!(import_into("a.xlsx", workbook.save_to_buffer().unwrap(), &Options::default(), None).unwrap(), EXPECTED);
 }

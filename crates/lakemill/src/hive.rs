@@ -56,8 +56,10 @@ struct Hive {
     outputformat: Option<String>,
 }
 
+type Pairs = Vec<(String, String)>;
+
 /// The database, settings and variables of `jdbc:hive2://host:port/database;session?settings#variables`.
-fn address(url: &str) -> Result<(Option<String>, Vec<(String, String)>)> {
+fn address(url: &str) -> Result<(Option<String>, Pairs)> {
     let Some(rest) = url.strip_prefix("jdbc:hive2://") else {
         bail!("-u takes an address that begins with jdbc:hive2://")
     };

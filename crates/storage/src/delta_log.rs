@@ -74,6 +74,7 @@ pub(crate) fn entry(change: &Committed, stored_names: &[String], now: i64) -> Re
             modification_time: now,
             data_change: *changes_rows,
             stats: Some(file.statistics.clone()),
+            tags: Some([("lakemill.positionBase".to_owned(), Some(file.position_base.to_string()))].into()),
             ..Add::default()
         })
     }));

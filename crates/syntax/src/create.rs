@@ -92,7 +92,8 @@ fn table(p: &mut Parser) -> Parsed<CreateTable> {
     let (if_not_exists, name) = (p.eat("IF NOT EXISTS"), p.name()?);
     let like = p.after("LIKE", Parser::name)?;
     let has_columns = like.is_none() && *p.token(0) == Token::LParen && !starts_query(p, 1);
-    let mut columns = if has_columns { p.bracketed_list(column)? } else { Vec::new() };
+    let mut columns =
+        if has_columns { p.bracketed_list(column_or_key)?.into_iter().flatten().collect() } else { Vec::new() };
     let (mut comment, mut buckets, mut location, mut properties) = (None, None, None, Properties::new());
     let (mut format, mut partitioned_by) = (FormatClause::default(), Vec::new());
     // Hive fixes the order of these, and Spark does not.
@@ -156,6 +157,25 @@ fn table(p: &mut Parser) -> Parsed<CreateTable> {
         location,
         properties,
     })
+}
+
+/// Hive's keys are notes that nothing enforces, and must say so with DISABLE.
+fn column_or_key(p: &mut Parser) -> Parsed<Option<Column>> {
+    if !p.sees_any(&["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"]) {
+        return column(p).map(Some);
+    }
+    p.after("CONSTRAINT", Parser::ident)?;
+    if !p.eat_any(&["PRIMARY KEY", "FOREIGN KEY", "UNIQUE"]) {
+        return p.wanted("PRIMARY KEY, FOREIGN KEY or UNIQUE");
+    }
+    p.idents()?;
+    p.after("REFERENCES", |p| p.name().and_then(|_| p.idents()))?;
+    if !p.eat("DISABLE") {
+        return error_at(p.place(), "an enforced key is not supported; add DISABLE NOVALIDATE");
+    }
+    p.eat("NOVALIDATE");
+    p.eat_any(&["RELY", "NORELY"]);
+    Ok(None)
 }
 
 /// Hive defines the column here; Spark may only name it.

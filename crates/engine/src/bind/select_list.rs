@@ -3,12 +3,12 @@
 use itertools::Itertools;
 use lakemill_functions::{self as functions, Typed};
 use lakemill_syntax::ast::{self, AccessExpr, SelectItem, SelectItemQualifiedWildcardKind};
-use lakemill_types::{SqlType, same_name};
+use lakemill_types::{SqlType, java_regex, same_name};
 
 use super::call::name_parts;
 use super::generator::Generator;
 use super::{Binder, Scope};
-use crate::error::{At, Result, fail, refuse};
+use crate::error::{At, Error, Result, fail, refuse};
 
 /// A column of a select list.
 pub(super) struct Item {
@@ -50,6 +50,13 @@ impl Binder<'_> {
                 }
                 SelectItem::QualifiedWildcard(..) => fail!(at item, "`.*` must follow a table or a struct column"),
             };
+            if let ast::Expr::Identifier(ast::Ident { value: pattern, quote_style: Some(_), .. }) = expr
+                && names.is_empty()
+                && self.work.settings.is("hive.support.quoted.identifiers", "none")
+            {
+                list.items.extend(self.matching_columns(pattern, scope).at(expr)?);
+                continue;
+            }
             if let Some(generator) = self.generator_item(expr, names, scope)? {
                 let columns = generator.fields().map(|field| Item {
                     name: field.name.clone(),
@@ -98,6 +105,17 @@ impl Binder<'_> {
             if items.extract_if(.., |item| same_name(&item.name, &name.value)).count() == 0 {
                 fail!(at name, "`*` has no column `{}` to leave out", name.value);
             }
+        }
+        Ok(items)
+    }
+
+    /// Hive's way of leaving columns out: `` `(dt)?+.+` ``.
+    fn matching_columns(&mut self, pattern: &str, scope: Scope) -> Result<Vec<Item>> {
+        let names = java_regex(&format!("(?i)^(?:{pattern})$")).map_err(Error::new)?;
+        let mut items = self.wildcard(&[], scope)?;
+        items.retain(|item| names.is_match(&item.name).unwrap_or(false));
+        if items.is_empty() {
+            fail!("no column matches `{pattern}`");
         }
         Ok(items)
     }

@@ -52,7 +52,8 @@ fn changed_columns(definition: &Definition, change: &Alteration) -> Result<Vec<(
         }
         Alteration::ReplaceColumns(new) => {
             // As Hive would read the table's files: Parquet by name, the others by position.
-            let by_name = format_of(&definition.format, &definition.properties)?.name() == "Parquet";
+            let by_name =
+                format_of(&definition.format, &definition.properties).is_ok_and(|format| format.name() == "Parquet");
             let source = |(at, column): (usize, &Column)| match by_name {
                 true => old.iter().position(|old| same_name(&old.name, &column.name)),
                 false => (at < old.len()).then_some(at),

@@ -70,7 +70,10 @@ pub(super) fn validate(definition: &mut Definition) -> Result<()> {
     if matches!(definition.kind, Kind::View(_)) {
         return Ok(());
     }
-    let only_strings = format_of(&definition.format, &definition.properties)?.reads_only_strings();
+    // A managed table is Delta whatever it declares, so until LOAD DATA these formats need no reader.
+    let is_only_recorded = definition.is_managed()
+        && matches!(definition.format.stored_as.as_deref(), Some("sequencefile" | "rcfile" | "avro"));
+    let only_strings = !is_only_recorded && format_of(&definition.format, &definition.properties)?.reads_only_strings();
     for column in &mut definition.columns {
         column.sql_type = if only_strings { SqlType::String } else { storable(&column.sql_type)? };
     }

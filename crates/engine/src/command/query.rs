@@ -18,7 +18,7 @@ pub(super) async fn query(work: &Work, query: &Query, is_wanted: bool) -> Result
         return Ok(Outcome::Done);
     }
     let (columns, tables) = (rows.columns(), rows.fields.iter().map(|field| field.table.clone()).collect());
-    Ok(Rows { columns, tables, padded: false, batches: Prepared::new(work, rows.plan).await?.stream()? }.into())
+    Ok(Rows { columns, tables, padded: false, batches: Prepared::for_reading(work, rows.plan).await?.stream()? }.into())
 }
 
 pub(super) async fn explain(work: &Work, statement: &Statement, analyze: bool, verbose: bool) -> Result<Rows> {

@@ -55,6 +55,8 @@ impl MemoryPool for Pool {
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let has_room = match is_pinned(reservation) {
+            // With nothing to spill yet, a refusal would fail the statement.
+            false if reservation.size() == 0 && !is_merge(reservation) => bytes <= self.limit,
             false => self.reserved() + bytes <= self.limit / 2,
             true => self.usage.pinned.load(Relaxed) + bytes <= self.limit,
         };

@@ -7,6 +7,7 @@ mod join;
 mod memory;
 mod plan;
 mod streams;
+mod window;
 mod write;
 
 pub(crate) use first_two::first_two;

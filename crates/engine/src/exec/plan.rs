@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use arrow::array::RecordBatch;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -21,6 +21,7 @@ use super::Batches;
 use super::distinct::filter_out_duplicates;
 use super::join::SpillLargeJoins;
 use super::memory::Pool;
+use super::window::bound_windows;
 use crate::error::Result;
 use crate::scan::{RangeSource, TableSource};
 use crate::work::Work;
@@ -31,12 +32,25 @@ const SMALL_INPUT_ROWS: u64 = 20_000;
 pub(crate) struct Prepared {
     logical: LogicalPlan,
     plan: Arc<dyn ExecutionPlan>,
+    /// Whether its streams, the branches of a UNION, are read one after another.
+    in_turn: bool,
     context: Arc<TaskContext>,
 }
 
 impl Prepared {
     pub async fn new(work: &Work, plan: LogicalPlan) -> Result<Self> {
         Self::of_optimized(work, filter_out_duplicates(work, optimize(work, &plan)?).await?).await
+    }
+
+    /// For rows that a user reads: those of a plain scan come in the table's order.
+    pub async fn for_reading(work: &Work, plan: LogicalPlan) -> Result<Self> {
+        let plan = filter_out_duplicates(work, optimize(work, &plan)?).await?;
+        if !plan.exists(|node| {
+            Ok(!matches!(node, LogicalPlan::Projection(_) | LogicalPlan::Limit(_) | LogicalPlan::TableScan(_)))
+        })? {
+            work.run_as_one_stream();
+        }
+        Self::of_optimized(work, plan).await
     }
 
     pub(super) async fn of_optimized(work: &Work, plan: LogicalPlan) -> Result<Self> {
@@ -68,19 +82,28 @@ impl Prepared {
             .with_runtime_env(runtime.build_arc()?)
             .with_physical_optimizer_rules(rules)
             .build();
-        let plan = DefaultPhysicalPlanner::default().create_physical_plan(&logical, &state).await?;
-        Ok(Self { logical, plan, context: state.task_ctx() })
+        let plan = bound_windows(DefaultPhysicalPlanner::default().create_physical_plan(&logical, &state).await?)?;
+        let shares_work = |node: &Arc<dyn ExecutionPlan>| {
+            node.name().contains("Join") && node.output_partitioning().partition_count() > 1
+        };
+        let in_turn = state.config().target_partitions() == 1 && !plan.exists(|node| Ok(shares_work(node)))?;
+        Ok(Self { logical, plan, in_turn, context: state.task_ctx() })
     }
 
     /// All rows, in the query's order if it has one.
     pub fn stream(&self) -> Result<Batches> {
+        if self.in_turn {
+            return Ok(self.streams()?.remove(0));
+        }
         Ok(execute_stream(Arc::clone(&self.plan), Arc::clone(&self.context))?.boxed())
     }
 
     /// The streams that the plan ends in; they must be read at the same time.
     pub fn streams(&self) -> Result<Vec<Batches>> {
         let open = |number| Ok(self.plan.execute(number, Arc::clone(&self.context))?.boxed());
-        (0..self.plan.output_partitioning().partition_count()).map(open).collect()
+        let streams: Vec<Batches> =
+            (0..self.plan.output_partitioning().partition_count()).map(open).collect::<Result<_>>()?;
+        Ok(if self.in_turn { vec![futures::stream::iter(streams).flatten().boxed()] } else { streams })
     }
 
     pub async fn collect(&self) -> Result<Vec<RecordBatch>> {

@@ -57,10 +57,21 @@ impl Streams {
 
     /// A stream that is already open.
     pub fn once(schema: SchemaRef, batches: Batches) -> Arc<dyn ExecutionPlan> {
+        Self::already_open(unordered(schema, Partitioning::UnknownPartitioning(1)), batches)
+    }
+
+    /// Some of the rows of one of `plan`'s streams, in their order.
+    pub fn sorted_like(plan: &Arc<dyn ExecutionPlan>, batches: Batches) -> Arc<dyn ExecutionPlan> {
+        Self::already_open(
+            Arc::new(plan.properties().as_ref().clone().with_partitioning(Partitioning::UnknownPartitioning(1))),
+            batches,
+        )
+    }
+
+    fn already_open(properties: Arc<PlanProperties>, batches: Batches) -> Arc<dyn ExecutionPlan> {
         let batches = Mutex::new(Some(batches));
-        Self::new("open stream".to_owned(), schema, 1, None, move |_| {
-            batches.lock().take().unwrap_or_else(|| stream::empty().boxed())
-        })
+        let open = Box::new(move |_| batches.lock().take().unwrap_or_else(|| stream::empty().boxed()));
+        Arc::new(Self { label: "open stream".to_owned(), properties, estimated_rows: None, open })
     }
 }
 

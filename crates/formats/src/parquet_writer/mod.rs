@@ -33,7 +33,7 @@ const PAGE_ROWS: usize = 8192;
 
 /// One column of the row group that is being written.
 enum Column {
-    Own(Box<dyn Values>, Chunk),
+    Own(Box<dyn Values>, Box<Chunk>),
     /// A writer for each of its leaves.
     Library(Vec<ArrowColumnWriter>),
 }
@@ -89,7 +89,7 @@ impl<W: Write + Send> ParquetWriter<W> {
             let descriptor = own.first().map(|(leaf, _)| schema.column(*leaf)).filter(|_| self.uses_own_encoders);
             self.columns.push(
                 match descriptor.and_then(|descriptor| Some((encoder_for(array, &descriptor)?, descriptor))) {
-                    Some((values, descriptor)) => Column::Own(values, Chunk::new(descriptor)),
+                    Some((values, descriptor)) => Column::Own(values, Box::new(Chunk::new(descriptor))),
                     None => Column::Library(own.into_iter().map(|(_, writer)| writer).collect()),
                 },
             );

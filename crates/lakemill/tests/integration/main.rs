@@ -1,5 +1,8 @@
 //! Tests of the engine through its sessions. Those that need other programs are in `tests/` at the root.
 
+// So that the lints allow in helpers what they allow in tests.
+#![cfg(test)]
+
 mod harness;
 mod memory;
 mod sql_files;

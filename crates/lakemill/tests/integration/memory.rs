@@ -46,3 +46,18 @@ fn an_anti_join() {
         "select count(*) from wide a where not exists (select 1 from wide b where b.pad = a.pad and b.id > a.id)";
     assert_eq!(answer_within_little_memory(query), (ROWS / 2).to_string());
 }
+
+#[test]
+fn a_window_holds_a_few_partitions_at_a_time() {
+    let query = "select count(*), min(n), max(n), max(last - id) from
+                 (select id, length(pad) l, count(*) over w n, max(id) over w last from wide window w as (partition by id div 10000)) t where l > 0";
+    assert_eq!(answer_within_little_memory(query), format!("{ROWS} 10000 10000 9999"));
+}
+
+#[test]
+fn a_window_partition_past_the_limit_is_an_error() {
+    let query = "set lakemill.memory_limit=32MiB; select max(id - n) from (select id, count(*) over () n from range(9000000)) t";
+    let home = Home::new().unwrap();
+    let error = home.client().unwrap().run(query).unwrap_err();
+    assert!(error.to_string().contains("one partition of a window"), "{error}");
+}
