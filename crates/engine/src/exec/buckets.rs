@@ -1,12 +1,13 @@
-//! Rows spilled to disk, divided by the hash of their keys.
+//! Rows that may not fit in memory: read ahead to find out, and then spilled to disk, divided by the hash of their keys.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{BatchCoalescer, take_record_batch};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SpillFile, TaskContext};
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
@@ -14,6 +15,9 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 
 use super::Batches;
 
+/// Dividing further cannot help: what is left shares a few keys.
+pub(super) const MAX_DEPTH: u32 = 3;
+const TABLE_BYTES_PER_ROW: usize = 32;
 const BUCKET_BITS: u32 = 4;
 /// Each bucket gathers this many rows before it writes.
 const BATCH_ROWS: usize = 4096;
@@ -22,6 +26,41 @@ pub(super) fn hashes(keys: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
     let mut hashes = vec![0; rows];
     create_hashes(keys, &RandomState::with_seed(0x6c61_6b65), &mut hashes)?;
     Ok(hashes)
+}
+
+/// The memory of a batch's own rows. Batches often share buffers, so counting those would count them many times.
+pub(super) fn used_bytes(batch: &RecordBatch) -> usize {
+    fn of(array: &ArrayRef) -> usize {
+        let items = |offsets: &[i32], items: &ArrayRef| {
+            of(&items.slice(offsets[0] as usize, (offsets[offsets.len() - 1] - offsets[0]) as usize))
+        };
+        match array.data_type() {
+            DataType::Utf8View => array.len() * 16 + array.as_string_view().total_buffer_bytes_used(),
+            DataType::BinaryView => array.len() * 16 + array.as_binary_view().total_buffer_bytes_used(),
+            DataType::List(_) => {
+                array.len() * 4 + items(array.as_list::<i32>().offsets(), array.as_list::<i32>().values())
+            }
+            DataType::Struct(_) => array.as_struct().columns().iter().map(of).sum(),
+            _ => array.to_data().get_slice_memory_size().unwrap_or(0),
+        }
+    }
+    batch.columns().iter().map(of).sum()
+}
+
+/// Reads ahead while there is memory for a table. Returns all the rows, and whether they fit.
+pub(super) async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Result<(Batches, bool)> {
+    let reservation = MemoryConsumer::new("a hash table's input").with_can_spill(true).register(context.memory_pool());
+    let (mut held, mut fits) = (Vec::new(), true);
+    while fits && let Some(batch) = rows.try_next().await? {
+        fits = reservation.try_grow(used_bytes(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
+        held.push(batch);
+    }
+    let share = reservation.size() / held.len().max(1);
+    let held = stream::iter(held).map(move |batch| {
+        reservation.shrink(share);
+        Ok(batch)
+    });
+    Ok(if fits { (held.boxed(), true) } else { (held.chain(rows).boxed(), false) })
 }
 
 /// Writes out all of `batches`, and returns each bucket's rows in their order. Each `depth` divides by other

@@ -6,16 +6,12 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::Statistics;
-use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
-use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
-use datafusion::physical_plan::spill::get_record_batch_memory_size;
-use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs, StatisticsContext};
+use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, Partitioning, PlanProperties,
@@ -25,59 +21,12 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::buckets::spill;
+use super::buckets::{MAX_DEPTH, read_ahead, spill};
 use super::streams::unordered;
 use super::{Batches, Streams};
 
-/// Dividing further cannot help: what is left shares a few keys.
-const MAX_DEPTH: u32 = 3;
-const TABLE_BYTES_PER_ROW: usize = 32;
-/// A generous size for one value, in deciding that a build side is surely small.
-const VALUE_BYTES: usize = 128;
-
 #[derive(Debug)]
-pub(super) struct SpillLargeJoins {
-    pub memory_limit: usize,
-}
-
-/// At most how many rows a plan gives, where that can be told from its leaves.
-fn most_rows(plan: &Arc<dyn ExecutionPlan>) -> Option<usize> {
-    match plan.children()[..] {
-        [] => {
-            StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new()).ok()?.num_rows.get_value().copied()
-        }
-        [input] if plan.name() != "UnnestExec" => most_rows(input),
-        _ => None,
-    }
-}
-
-impl PhysicalOptimizerRule for SpillLargeJoins {
-    /// A join that surely fits stays as it is, and keeps DataFusion's runtime filters.
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let rewritten = plan.transform_up(|node| {
-            let Some(join) = node.downcast_ref::<HashJoinExec>().filter(|join| !join.null_aware) else {
-                return Ok(Transformed::no(node));
-            };
-            let row_bytes = join.left().schema().fields().len() * VALUE_BYTES;
-            if most_rows(join.left()).is_some_and(|rows| rows.saturating_mul(row_bytes) < self.memory_limit / 8) {
-                return Ok(Transformed::no(node));
-            }
-            Ok(Transformed::yes(SpillingJoin::over(join.builder().build()?)))
-        })?;
-        Ok(rewritten.data)
-    }
-
-    fn name(&self) -> &str {
-        "spill_large_joins"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
-}
-
-#[derive(Debug)]
-struct SpillingJoin {
+pub(super) struct SpillingJoin {
     join: Arc<HashJoinExec>,
     properties: Arc<PlanProperties>,
     /// With one table for all streams: the join on it, or `None` if it did not fit.
@@ -85,7 +34,7 @@ struct SpillingJoin {
 }
 
 impl SpillingJoin {
-    fn over(join: HashJoinExec) -> Arc<dyn ExecutionPlan> {
+    pub fn over(join: HashJoinExec) -> Arc<dyn ExecutionPlan> {
         let partitioning = match (join.partition_mode(), &join.properties().partitioning) {
             (PartitionMode::Partitioned, own) => own.clone(),
             (_, own) => Partitioning::UnknownPartitioning(own.partition_count()),
@@ -96,23 +45,6 @@ impl SpillingJoin {
             shared: Arc::default(),
         })
     }
-}
-
-/// Reads ahead while there is memory for a table. Returns all the rows, and whether they fit.
-async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Result<(Batches, bool)> {
-    let reservation = MemoryConsumer::new("a join's build side").with_can_spill(true).register(context.memory_pool());
-    let (mut held, mut fits) = (Vec::new(), true);
-    while fits && let Some(batch) = rows.try_next().await? {
-        fits =
-            reservation.try_grow(get_record_batch_memory_size(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
-        held.push(batch);
-    }
-    let share = reservation.size() / held.len().max(1);
-    let held = stream::iter(held).map(move |batch| {
-        reservation.shrink(share);
-        Ok(batch)
-    });
-    Ok(if fits { (held.boxed(), true) } else { (held.chain(rows).boxed(), false) })
 }
 
 fn with_build_side(

@@ -2,10 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 
 #[derive(Debug, Default)]
 pub(crate) struct MemoryUsage {
@@ -16,25 +19,45 @@ pub(crate) struct MemoryUsage {
 
 /// DataFusion's own pools let operators that could spill starve those that cannot. Here the first kind is
 /// told to spill well before the limit, and the second is refused only when it alone exceeds the limit.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Pool {
-    pub usage: Arc<MemoryUsage>,
-    pub limit: usize,
+    usage: Arc<MemoryUsage>,
+    limit: usize,
+    may_spill: bool,
 }
 
-/// A merge of spilled runs cannot spill, but takes fewer runs at once when it is refused.
-fn is_merge(reservation: &MemoryReservation) -> bool {
-    reservation.consumer().name().starts_with("ExternalSorterMerge")
-}
-
-fn is_pinned(reservation: &MemoryReservation) -> bool {
-    !reservation.consumer().can_spill() && !is_merge(reservation)
+#[derive(PartialEq)]
+enum Holder {
+    Spilling,
+    /// A merge of sorted runs, which holds a batch or two of each; their number is limited instead.
+    Merging,
+    Pinned,
 }
 
 impl Pool {
-    /// What an operator may hold however full the pool is, so that it can always make progress.
-    fn allowance(&self, reservation: &MemoryReservation) -> usize {
-        if is_merge(reservation) { (self.limit / 8).max(16 << 20) } else { (self.limit / 16).max(8 << 20) }
+    pub fn new(usage: &Arc<MemoryUsage>, limit: usize) -> Self {
+        Self { usage: Arc::clone(usage), limit, may_spill: true }
+    }
+
+    /// For an operator whose input is already known to fit.
+    pub fn without_spilling(context: &TaskContext) -> Result<Arc<TaskContext>> {
+        let mut runtime = RuntimeEnvBuilder::from_runtime_env(&context.runtime_env());
+        if let Some(pool) = context.memory_pool().downcast_ref::<Self>() {
+            runtime = runtime.with_memory_pool(Arc::new(Self { may_spill: false, ..pool.clone() }));
+        }
+        Ok(Arc::new(
+            TaskContext::default()
+                .with_session_config(context.session_config().clone())
+                .with_runtime(runtime.build_arc()?),
+        ))
+    }
+
+    fn holder(&self, reservation: &MemoryReservation) -> Holder {
+        match reservation.consumer() {
+            consumer if consumer.can_spill() && self.may_spill => Holder::Spilling,
+            consumer if consumer.name().contains("Merge") => Holder::Merging,
+            _ => Holder::Pinned,
+        }
     }
 }
 
@@ -45,27 +68,26 @@ impl MemoryPool for Pool {
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
         self.usage.total.fetch_add(bytes, Relaxed);
-        self.usage.pinned.fetch_add(if is_pinned(reservation) { bytes } else { 0 }, Relaxed);
+        self.usage.pinned.fetch_add(if self.holder(reservation) == Holder::Pinned { bytes } else { 0 }, Relaxed);
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
         self.usage.total.fetch_sub(bytes, Relaxed);
-        self.usage.pinned.fetch_sub(if is_pinned(reservation) { bytes } else { 0 }, Relaxed);
+        self.usage.pinned.fetch_sub(if self.holder(reservation) == Holder::Pinned { bytes } else { 0 }, Relaxed);
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        let has_room = match is_pinned(reservation) {
-            // With nothing to spill yet, a refusal would fail the statement.
-            false if reservation.size() == 0 && !is_merge(reservation) => bytes <= self.limit,
-            false => self.reserved() + bytes <= self.limit / 2,
-            true => self.usage.pinned.load(Relaxed) + bytes <= self.limit,
+        let wanted = reservation.size() + bytes;
+        let has_room = match self.holder(reservation) {
+            Holder::Spilling if reservation.size() > 0 => self.reserved() + bytes <= self.limit / 2,
+            // With nothing to spill, a refusal would fail the statement.
+            Holder::Spilling | Holder::Merging => wanted <= self.limit,
+            Holder::Pinned => self.usage.pinned.load(Relaxed) + bytes <= self.limit,
         };
-        if !has_room && reservation.size() + bytes > self.allowance(reservation) {
-            let wanted = bytesize::ByteSize((reservation.size() + bytes) as u64);
-            return Err(DataFusionError::ResourcesExhausted(format!(
-                "{} asked for {wanted}",
-                reservation.consumer().name()
-            )));
+        // However full the pool is, each operator may hold enough to make progress.
+        if !has_room && wanted > (self.limit / 16).max(8 << 20) {
+            let (name, wanted) = (reservation.consumer().name(), bytesize::ByteSize(wanted as u64));
+            return Err(DataFusionError::ResourcesExhausted(format!("{name} asked for {wanted}")));
         }
         self.grow(reservation, bytes);
         Ok(())

@@ -1,11 +1,14 @@
 //! Running plans: on DataFusion, within the memory limit.
 
+mod aggregate;
 mod buckets;
 mod distinct;
+mod distinct_values;
 mod first_two;
 mod join;
 mod memory;
 mod plan;
+mod spilling;
 mod streams;
 mod window;
 mod write;

@@ -19,8 +19,9 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::Batches;
 use super::distinct::filter_out_duplicates;
-use super::join::SpillLargeJoins;
+use super::distinct_values::{SET_ENTRY_BYTES, without_sets};
 use super::memory::Pool;
+use super::spilling::SpillLargeInputs;
 use super::window::bound_windows;
 use crate::error::Result;
 use crate::scan::{RangeSource, TableSource};
@@ -57,6 +58,9 @@ impl Prepared {
         let (limit, logical) = (work.settings.memory_limit(), lakemill_functions::share_json_parses(plan)?);
         let shape = Shape::of(&logical).await?;
 
+        let has_room_for_sets = shape.input_rows.saturating_mul(SET_ENTRY_BYTES) < limit as u64;
+        let logical = if has_room_for_sets { logical } else { without_sets(work, logical)? };
+
         let mut config = configuration(limit);
         let options = config.options_mut();
         if shape.input_rows <= SMALL_INPUT_ROWS || work.one_stream.load(Ordering::Relaxed) {
@@ -69,14 +73,19 @@ impl Prepared {
             true => DiskManagerMode::Directories(vec![work.transaction.scratch()?.folder().to_owned()]),
             false => DiskManagerMode::OsTmpDirectory,
         };
+        let runs_merged_at_once = (limit / config.target_partitions() / (32 << 20)).clamp(4, 64);
         let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(Pool { usage: Arc::clone(&work.memory), limit }))
+            .with_memory_pool(Arc::new(Pool::new(&work.memory, limit)))
             .with_disk_manager_builder(
-                DiskManagerBuilder::default().with_mode(spills).with_max_temp_directory_size(u64::MAX),
+                DiskManagerBuilder::default()
+                    .with_mode(spills)
+                    .with_max_temp_directory_size(u64::MAX)
+                    .with_max_spill_merge_fan_in(runs_merged_at_once),
             );
         let mut rules = PhysicalOptimizer::new().rules;
-        let after_join_selection = rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |at| at + 1);
-        rules.insert(after_join_selection, Arc::new(SpillLargeJoins { memory_limit: limit }));
+        let before_distribution =
+            rules.iter().position(|rule| rule.name() == "LimitedDistinctAggregation").map_or(0, |at| at + 1);
+        rules.insert(before_distribution, Arc::new(SpillLargeInputs { memory_limit: limit }));
         let state = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(runtime.build_arc()?)

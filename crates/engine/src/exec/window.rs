@@ -16,6 +16,7 @@ use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::buckets::used_bytes;
 use super::{Batches, Streams};
 
 pub(super) fn bound_windows(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
@@ -63,12 +64,7 @@ impl Pieces {
                 continue;
             }
             // The operator copies its input into one batch, all but the bytes of long strings.
-            let own_bytes = batch
-                .columns()
-                .iter()
-                .map(|column| column.to_data().get_slice_memory_size().unwrap_or(0))
-                .sum::<usize>();
-            self.reservation.try_grow(own_bytes + batch.num_rows() * batch.num_columns() * 16)?;
+            self.reservation.try_grow(used_bytes(&batch) + batch.num_rows() * batch.num_columns() * 16)?;
             let Some(start) = self.last_start(&batch)? else {
                 self.held.push(batch);
                 continue;

@@ -26,12 +26,12 @@ pub(crate) struct Writer {
 
 enum Sink {
     Plain(Box<dyn Write + Send>),
-    Gzip(GzEncoder<Box<dyn Write + Send>>),
+    Gzip(Box<GzEncoder<Box<dyn Write + Send>>>),
 }
 
 impl Lines {
     pub fn encoder(&self, sink: Box<dyn Write + Send>, columns: &[Column], zone: Zone) -> Result<Writer> {
-        let sink = if self.gzip { Sink::Gzip(GzEncoder::new(sink, GZIP_LEVEL)) } else { Sink::Plain(sink) };
+        let sink = if self.gzip { Sink::Gzip(Box::new(GzEncoder::new(sink, GZIP_LEVEL))) } else { Sink::Plain(sink) };
         let names: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
         // The lines that a reader skips must not be rows. The first names the columns.
         let header = names.iter().map(|name| Arc::new(StringViewArray::from(vec![name.as_str()])) as ArrayRef);

@@ -61,3 +61,10 @@ fn a_window_partition_past_the_limit_is_an_error() {
     let error = home.client().unwrap().run(query).unwrap_err();
     assert!(error.to_string().contains("one partition of a window"), "{error}");
 }
+
+#[test]
+fn distinct_counts_of_few_groups() {
+    assert_eq!(answer_within_little_memory("select count(distinct pad) from wide"), (ROWS / 2).to_string());
+    let mixed = "select id % 2, count(distinct pad), count(*), sum(distinct k % 10) filter (where id < 4) from wide group by 1 order by 1";
+    assert_eq!(answer_within_little_memory(mixed), format!("0 {0} {0} 8; 1 {0} {0} 16", ROWS / 2));
+}

@@ -1,0 +1,126 @@
+//! The last step of an aggregation, on buckets if its input does not fit in memory. DataFusion's own spilling sorts
+//! the groups, which is slower, and fails when its merge is refused memory.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Statistics;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, PlanProperties,
+};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+
+use super::buckets::{MAX_DEPTH, read_ahead, spill};
+use super::memory::Pool;
+use super::streams::unordered;
+use super::{Batches, Streams};
+
+#[derive(Debug)]
+pub(super) struct SpillingAggregate {
+    step: Arc<AggregateExec>,
+    properties: Arc<PlanProperties>,
+}
+
+impl SpillingAggregate {
+    pub fn over(step: AggregateExec) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self {
+            properties: unordered(step.schema(), step.properties().partitioning.clone()),
+            step: Arc::new(step),
+        })
+    }
+}
+
+fn with_input(step: &AggregateExec, input: Arc<dyn ExecutionPlan>) -> Result<AggregateExec> {
+    AggregateExec::try_new(
+        *step.mode(),
+        step.group_expr().clone(),
+        step.aggr_expr().to_vec(),
+        step.filter_expr().to_vec(),
+        input,
+        step.input_schema(),
+    )
+}
+
+fn aggregate(
+    step: Arc<AggregateExec>,
+    partial: Batches,
+    depth: u32,
+    context: Arc<TaskContext>,
+) -> BoxFuture<'static, Result<Batches>> {
+    async move {
+        let ((partial, fits), schema) = (read_ahead(partial, &context).await?, step.input().schema());
+        if fits || depth == MAX_DEPTH {
+            return Ok(with_input(&step, Streams::once(schema, partial))?
+                .execute(0, Pool::without_spilling(&context)?)?
+                .boxed());
+        }
+        let keys = |batch: &RecordBatch| Ok(batch.columns()[..step.group_expr().expr().len()].to_vec());
+        let buckets = spill(partial, schema, keys, depth, &context).await?;
+        Ok(stream::iter(buckets)
+            .then(move |bucket| aggregate(Arc::clone(&step), bucket, depth + 1, Arc::clone(&context)))
+            .try_flatten()
+            .boxed())
+    }
+    .boxed()
+}
+
+impl ExecutionPlan for SpillingAggregate {
+    fn name(&self) -> &str {
+        "SpillingAggregate"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        self.step.children()
+    }
+
+    fn input_distribution_requirements(&self) -> InputDistributionRequirements {
+        self.step.input_distribution_requirements()
+    }
+
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        with_input(&self.step, children.remove(0)).map(Self::over)
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        self.step.apply_expressions(visit)
+    }
+
+    fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
+        self.step.child_stats_requests(partition)
+    }
+
+    fn statistics_from_inputs(&self, inputs: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
+        self.step.statistics_from_inputs(inputs, args)
+    }
+
+    fn execute(&self, number: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let partial = self.step.input().execute(number, Arc::clone(&context))?.boxed();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            aggregate(Arc::clone(&self.step), partial, 0, context).try_flatten_stream(),
+        )))
+    }
+}
+
+impl DisplayAs for SpillingAggregate {
+    fn fmt_as(&self, style: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Spilling")?;
+        self.step.fmt_as(style, f)
+    }
+}
