@@ -14,19 +14,21 @@ const LEAST_MEMORY: u64 = 32 << 20;
 const OWN_KEYS: &[&str] = &[MEMORY_LIMIT, "lakemill.reuse", "lakemill.distribute"];
 const ZONE_KEYS: &[&str] = &["hive.local.time.zone", "spark.sql.session.timeZone"];
 
-/// Keys with a default to show, or whose other values would change results in ways that are not built.
-const DEFAULTS: &[(&str, &[&str])] = &[
-    ("hive.cli.print.header", &["false", "true"]),
-    ("hive.exec.default.partition.name", &[DEFAULT_PARTITION]),
-    ("hive.exec.dynamic.partition", &["true", "false"]),
-    ("hive.exec.dynamic.partition.mode", &["nonstrict", "strict", "nostrict", "nonstrick", "nostrick"]),
-    ("hive.resultset.use.unique.column.names", &["true", "false"]),
-    ("hive.variable.substitute", &["true", "false"]),
-    ("lakemill.distribute", &["auto"]),
-    ("lakemill.reuse", &["true", "false"]),
-    ("spark.sql.ansi.enabled", &["false"]),
-    ("spark.sql.caseSensitive", &["false"]),
-    ("spark.sql.sources.partitionOverwriteMode", &["dynamic"]),
+const DEFAULTS: &[(&str, &str)] = &[
+    ("hive.cli.print.header", "false"),
+    ("hive.exec.dynamic.partition", "true"),
+    ("hive.exec.dynamic.partition.mode", "nonstrict"),
+    ("hive.resultset.use.unique.column.names", "true"),
+    ("hive.variable.substitute", "true"),
+];
+
+/// Keys whose other values would change results in ways that are not built.
+const FIXED: &[(&str, &str)] = &[
+    ("hive.exec.default.partition.name", DEFAULT_PARTITION),
+    ("lakemill.distribute", "auto"),
+    ("spark.sql.ansi.enabled", "false"),
+    ("spark.sql.caseSensitive", "false"),
+    ("spark.sql.sources.partitionOverwriteMode", "dynamic"),
 ];
 
 /// Half of what the machine, or the container, has: the rest is for buffers, the file cache and other programs.
@@ -48,10 +50,10 @@ impl Settings {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let key = key.strip_prefix("hiveconf:").unwrap_or(key);
         let unquoted = value.trim_matches(['\'', '"']);
-        if let Some((_, allowed)) = DEFAULTS.iter().find(|(known, _)| *known == key)
-            && !allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(unquoted))
+        if let Some((_, only)) =
+            FIXED.iter().find(|(known, only)| *known == key && !only.eq_ignore_ascii_case(unquoted))
         {
-            fail!("{key}={value} is not supported; use {}", allowed[..allowed.len().min(2)].join(" or "));
+            fail!("{key}={value} is not supported; it is always {only}");
         }
         if key == MEMORY_LIMIT {
             let Ok(ByteSize(bytes @ LEAST_MEMORY..)) = unquoted.parse() else {
@@ -96,7 +98,7 @@ impl Settings {
             "system:user.dir" => Some(std::env::current_dir().ok()?.display().to_string()),
             "system:java.io.tmpdir" => Some(std::env::temp_dir().display().to_string()),
             _ if key.starts_with("env:") => std::env::var(&key["env:".len()..]).ok(),
-            _ => DEFAULTS.iter().find(|(known, _)| *known == key).map(|(_, allowed)| allowed[0].to_owned()),
+            _ => DEFAULTS.iter().chain(FIXED).find(|(known, _)| *known == key).map(|(_, value)| (*value).to_owned()),
         })
     }
 

@@ -12,6 +12,8 @@ mod parquet_reader;
 pub mod parquet_writer;
 mod properties;
 mod split;
+#[cfg(test)]
+mod tests;
 mod varint;
 
 use arrow::array::RecordBatch;

@@ -168,3 +168,8 @@ impl Hash for Kernel {
 pub(crate) fn adopt(expr: Expr, sql_type: SqlType) -> Typed {
     Typed::new(datafusion::logical_expr::cast(expr, sql_type.arrow()), sql_type)
 }
+
+/// The same value, in a form that the optimizer will not copy or move.
+pub fn opaque(value: Typed) -> Typed {
+    Kernel::new("opaque", value.sql_type.clone(), |args| args.full(0)).volatile().call([value])
+}

@@ -42,6 +42,7 @@ pub use date::extract;
 pub use generator::Generated;
 pub use interval::interval;
 pub use json::share_json_parses;
+pub use kernel::opaque;
 pub use literal::{constant, literal_bool, literal_null, literal_number, literal_text};
 pub use operator::{between, binary, in_list, like, unary};
 pub use structure::field;

@@ -33,6 +33,9 @@ struct Hive {
     /// Print no progress messages
     #[arg(short = 'S', long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", action = clap::ArgAction::Set)]
     silent: bool,
+    /// Hive's switch for echoing statements, which is not used
+    #[arg(short = 'v', long = "verbose")]
+    _verbose: bool,
     /// Defines ${KEY}
     #[arg(short = 'd', long, visible_alias = "define", value_name = "KEY=VALUE", value_parser = key_and_value)]
     hivevar: Vec<(String, String)>,

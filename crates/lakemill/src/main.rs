@@ -27,6 +27,8 @@ fn main() -> ExitCode {
     let called = std::env::args_os().next().unwrap_or_default();
     let name = Path::new(&called).file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let prefix = if matches!(name.as_str(), "hive" | "beeline") { "FAILED" } else { "error" };
+    // Each spill file stays open, and the usual soft limit is 1,024.
+    rlimit::increase_nofile_limit(1 << 20).ok();
     let work = move || {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;

@@ -8,7 +8,7 @@ use crate::cursor::Cursor;
 use crate::error::{Parsed, error_at};
 use crate::query::{bare, query, starts_query, values};
 
-const MAX_JOINS: usize = 500;
+const MAX_JOINS: usize = 128;
 
 /// What may follow a column or a table, and so cannot be its alias without `AS`.
 #[rustfmt::skip]

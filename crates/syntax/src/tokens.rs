@@ -12,6 +12,8 @@ const MAX_STATEMENT_BYTES: usize = 16 << 20;
 pub(crate) const MAX_NESTING: usize = 200;
 /// A bound on the height of an expression's tree, which every later pass walks by recursion.
 const MAX_OPERATORS: usize = 5000;
+/// DataFusion plans a chain of these in quadratic time.
+const MAX_ARITHMETIC: usize = 1000;
 
 /// All other words are plain names to sqlparser, so that `user`, `value` or `date` can name a column.
 #[rustfmt::skip]
@@ -170,6 +172,7 @@ fn check_depth(tokens: &[TokenWithSpan]) -> Parsed<()> {
             }
             Token::Word(word) if word.keyword == Keyword::NoKeyword && !word.value.eq_ignore_ascii_case("div") => {}
             Token::Number(..) | Token::SingleQuotedString(_) => {}
+            Token::Plus | Token::Minus | Token::Mul | Token::Div => level.operators += MAX_OPERATORS / MAX_ARITHMETIC,
             _ => level.operators += 1,
         }
         level.deepest = level.deepest.max(level.operators + level.deepest_inner);
@@ -177,7 +180,10 @@ fn check_depth(tokens: &[TokenWithSpan]) -> Parsed<()> {
             return error_at(span.start, format!("brackets may be nested at most {MAX_NESTING} deep"));
         }
         if level.deepest > MAX_OPERATORS {
-            return error_at(span.start, format!("an expression may chain at most {MAX_OPERATORS} operators"));
+            return error_at(
+                span.start,
+                format!("an expression may chain at most {MAX_OPERATORS} operators, or {MAX_ARITHMETIC} of arithmetic"),
+            );
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Scalar expressions.
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use lakemill_functions::{self as functions, Typed};
@@ -8,6 +9,8 @@ use lakemill_types::SqlType;
 
 use super::{Binder, Scope};
 use crate::error::{At, Result, fail, refuse};
+
+const MAX_EXPRESSION_PARTS: usize = 50_000;
 
 pub(super) fn boolean(expr: Expr) -> Typed {
     Typed::new(expr, SqlType::Boolean)
@@ -19,7 +22,18 @@ fn negate_if(negated: bool, value: Typed) -> Typed {
 
 impl Binder<'_> {
     pub fn value(&mut self, expr: &ast::Expr, scope: Scope) -> Result<Typed> {
-        self.unplaced_value(expr, scope).at(expr)
+        let value = self.unplaced_value(expr, scope).at(expr)?;
+        // Aliases and some functions repeat an expression, so nesting them multiplies it.
+        if matches!(
+            expr,
+            ast::Expr::Identifier(_) | ast::Expr::Function(_) | ast::Expr::Between { .. } | ast::Expr::Like { .. }
+        ) {
+            let mut parts = 0..MAX_EXPRESSION_PARTS;
+            if value.expr.exists(|_| Ok(parts.next().is_none()))? {
+                fail!(at expr, "written out, this expression has more than {MAX_EXPRESSION_PARTS} parts; compute some of it in a subquery");
+            }
+        }
+        Ok(value)
     }
 
     pub fn condition(&mut self, expr: &ast::Expr, scope: Scope) -> Result<Expr> {

@@ -79,6 +79,7 @@ impl MemoryPool for Pool {
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let wanted = reservation.size() + bytes;
         let has_room = match self.holder(reservation) {
+            Holder::Spilling if reservation.consumer().name().starts_with("Repartition") => wanted <= self.limit / 4,
             Holder::Spilling if reservation.size() > 0 => self.reserved() + bytes <= self.limit / 2,
             // With nothing to spill, a refusal would fail the statement.
             Holder::Spilling | Holder::Merging => wanted <= self.limit,

@@ -5,6 +5,7 @@ mod buckets;
 mod distinct;
 mod distinct_values;
 mod first_two;
+mod inlining;
 mod join;
 mod memory;
 mod plan;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use arrow::array::RecordBatch;
+use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
@@ -20,6 +21,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::Batches;
 use super::distinct::filter_out_duplicates;
 use super::distinct_values::{SET_ENTRY_BYTES, without_sets};
+use super::inlining::stop_runaway_inlining;
 use super::memory::Pool;
 use super::spilling::SpillLargeInputs;
 use super::window::bound_windows;
@@ -40,12 +42,12 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub async fn new(work: &Work, plan: LogicalPlan) -> Result<Self> {
-        Self::of_optimized(work, filter_out_duplicates(work, optimize(work, &plan)?).await?).await
+        Self::of_optimized(work, filter_out_duplicates(work, optimize(work, plan)?).await?).await
     }
 
     /// For rows that a user reads: those of a plain scan come in the table's order.
     pub async fn for_reading(work: &Work, plan: LogicalPlan) -> Result<Self> {
-        let plan = filter_out_duplicates(work, optimize(work, &plan)?).await?;
+        let plan = filter_out_duplicates(work, optimize(work, plan)?).await?;
         if !plan.exists(|node| {
             Ok(!matches!(node, LogicalPlan::Projection(_) | LogicalPlan::Limit(_) | LogicalPlan::TableScan(_)))
         })? {
@@ -130,8 +132,10 @@ impl Prepared {
     }
 }
 
-pub(super) fn optimize(work: &Work, plan: &LogicalPlan) -> Result<LogicalPlan> {
-    Ok(SessionStateBuilder::new().with_config(configuration(work.settings.memory_limit())).build().optimize(plan)?)
+pub(super) fn optimize(work: &Work, plan: LogicalPlan) -> Result<LogicalPlan> {
+    let (plan, optimizer) = stop_runaway_inlining(plan)?;
+    let state = SessionStateBuilder::new().with_config(configuration(work.settings.memory_limit()));
+    Ok(state.with_optimizer_rules(optimizer.rules).build().optimize(&plan)?)
 }
 
 fn configuration(memory_limit: usize) -> SessionConfig {
@@ -145,6 +149,10 @@ fn configuration(memory_limit: usize) -> SessionConfig {
     // One shared table is cheaper than shuffling the larger side, up to a size that one thread builds quickly.
     options.optimizer.hash_join_single_partition_threshold = 64 << 20;
     options.optimizer.hash_join_single_partition_threshold_rows = 1 << 20;
+    // A shuffle that spills deadlocks if its reader waits on one unfinished file while the batch went to another.
+    // So each batch gets a file of its own, and the pool lets shuffles hold enough that few are spilled.
+    options.execution.max_spill_file_size_bytes =
+        ConfigNonZeroUsize::try_new(1).unwrap_or(options.execution.max_spill_file_size_bytes);
     options.execution.sort_spill_reservation_bytes = (memory_limit / 64).min(10 << 20);
     config
 }

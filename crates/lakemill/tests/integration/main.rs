@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod harness;
+mod limits;
 mod memory;
 mod sql_files;
 mod transactions;
