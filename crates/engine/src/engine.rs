@@ -20,12 +20,15 @@ pub struct Engine {
     pub(crate) warehouse: Arc<Warehouse>,
     pub(crate) settings: Settings,
     pub(crate) memory: Arc<MemoryUsage>,
+    webhooks: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
 struct Configuration {
     #[serde(default)]
     mounts: BTreeMap<String, String>,
+    #[serde(default)]
+    webhooks: BTreeMap<String, String>,
     #[serde(flatten)]
     settings: toml::Table,
 }
@@ -34,28 +37,38 @@ impl Engine {
     /// Makes the home on first use, and finishes whatever a killed process had committed.
     pub async fn open(home: &Path) -> Result<Arc<Self>> {
         let path = home.join(CONFIGURATION_FILE);
-        let (mounts, settings, retention) = configure(&path).map_err(|error| error.inside(path.display()))?;
+        let (Configuration { mounts, webhooks, .. }, settings, retention) =
+            configure(&path).map_err(|error| error.inside(path.display()))?;
         let warehouse = Arc::new(Warehouse::open(home, &mounts, retention)?);
         warehouse.recover().await?;
-        Ok(Arc::new(Self { warehouse, settings, memory: Arc::default() }))
+        Ok(Arc::new(Self { warehouse, settings, memory: Arc::default(), webhooks }))
     }
 
     pub fn warehouse(&self) -> &Warehouse {
         &self.warehouse
     }
+
+    /// The addresses that `lakemill.toml` gives names to.
+    pub fn webhooks(&self) -> &BTreeMap<String, String> {
+        &self.webhooks
+    }
+
+    /// What all clusters together may use, in bytes.
+    pub fn memory_limit(&self) -> usize {
+        self.settings.memory_limit()
+    }
 }
 
-fn configure(path: &Path) -> Result<(BTreeMap<String, String>, Settings, Duration)> {
+fn configure(path: &Path) -> Result<(Configuration, Settings, Duration)> {
     let text = if path.exists() { std::fs::read_to_string(path)? } else { String::new() };
-    let Configuration { mounts, settings: table } =
-        toml::from_str(&text).map_err(|error| Error::new(error.to_string()))?;
+    let mut configuration: Configuration = toml::from_str(&text).map_err(|error| Error::new(error.to_string()))?;
     let (mut values, mut settings) = (BTreeMap::new(), Settings::default());
-    flatten("", table, &mut values);
+    flatten("", std::mem::take(&mut configuration.settings), &mut values);
     let Ok(hours) = values.remove(RETENTION_KEY).map_or(Ok(DEFAULT_RETENTION_HOURS), |hours| hours.parse()) else {
         fail!("{RETENTION_KEY} must be a whole number");
     };
     values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
-    Ok((mounts, settings, Duration::from_secs(hours.saturating_mul(3600))))
+    Ok((configuration, settings, Duration::from_secs(hours.saturating_mul(3600))))
 }
 
 /// TOML reads a dotted key as nested tables.

@@ -17,24 +17,52 @@ pub struct Error {
     /// Within the statement.
     position: Option<Position>,
     place: Option<Box<Place>>,
-    retryable: bool,
+    kind: ErrorKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    Failed,
+    /// Other work got in the way, so the same statement may succeed if it runs again.
+    Conflict,
+    /// The caller's role does not allow it.
+    Denied,
+    Cancelled,
 }
 
 #[derive(Clone, Debug)]
 struct Place {
-    heading: String,
+    source: String,
+    position: Position,
     before: String,
     after: String,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), position: None, place: None, retryable: false }
+        Self { message: message.into(), position: None, place: None, kind: ErrorKind::Failed }
     }
 
-    /// Whether other work got in the way, so that the same statement may succeed if it runs again.
-    pub fn is_retryable(&self) -> bool {
-        self.retryable
+    pub fn of_kind(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, ..Self::new(message) }
+    }
+
+    pub fn cancelled() -> Self {
+        Self::of_kind(ErrorKind::Cancelled, "cancelled")
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Without the excerpt of the script.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Where in the script it is.
+    pub fn position(&self) -> Option<Position> {
+        self.place.as_ref().map(|place| place.position)
     }
 
     /// For an error in text that the user is not looking at, such as a view's.
@@ -53,17 +81,19 @@ impl Error {
         let before = text.chars().take(offset).skip(offset.saturating_sub(EXCERPT_REACH)).collect();
         let after = text.chars().skip(offset).take(EXCERPT_REACH).collect();
         let column = if line == 1 { start.column + column - 1 } else { column };
-        let heading = format!("{source}, line {}, column {column}", start.line + line - 1);
-        Self { place: Some(Box::new(Place { heading, before, after })), ..self }
+        let position = Position { line: start.line + line - 1, column };
+        Self { place: Some(Box::new(Place { source: source.to_owned(), position, before, after })), ..self }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        let Some(Place { heading, before, after }) = self.place.as_deref() else { return Ok(()) };
+        let Some(Place { source, position: Position { line, column }, before, after }) = self.place.as_deref() else {
+            return Ok(());
+        };
         let indent = unicode_width::UnicodeWidthStr::width(before.as_str());
-        write!(f, "\n  at {heading}\n    {before}{after}\n    {:indent$}^", "")
+        write!(f, "\n  at {source}, line {line}, column {column}\n    {before}{after}\n    {:indent$}^", "")
     }
 }
 
@@ -142,9 +172,9 @@ impl From<DataFusionError> for Error {
                 cause.downcast_ref().cloned().unwrap_or_else(|| Self::new(cause.to_string()))
             }
             DataFusionError::Plan(message) | DataFusionError::Execution(message) => Self::new(message),
-            DataFusionError::ResourcesExhausted(message) => {
-                Self::new(format!("the statement needs more memory than lakemill.memory_limit allows: {message}"))
-            }
+            DataFusionError::ResourcesExhausted(message) => Self::new(format!(
+                "the statement needs more memory than its cluster or lakemill.memory_limit allows: {message}"
+            )),
             cause => Self::new(cause.strip_backtrace()),
         }
     }
@@ -158,7 +188,15 @@ impl From<Error> for DataFusionError {
 
 impl From<lakemill_metastore::Error> for Error {
     fn from(error: lakemill_metastore::Error) -> Self {
-        Self { retryable: matches!(error, lakemill_metastore::Error::Conflict(_)), ..Self::new(error.to_string()) }
+        let is_conflict = matches!(error, lakemill_metastore::Error::Conflict(_));
+        Self::of_kind(if is_conflict { ErrorKind::Conflict } else { ErrorKind::Failed }, error.to_string())
+    }
+}
+
+impl From<lakemill_files::Error> for Error {
+    fn from(error: lakemill_files::Error) -> Self {
+        let is_denied = matches!(error, lakemill_files::Error::HostDenied(_));
+        Self::of_kind(if is_denied { ErrorKind::Denied } else { ErrorKind::Failed }, error.to_string())
     }
 }
 
@@ -174,7 +212,7 @@ impl From<lakemill_storage::Error> for Error {
 impl Error {
     /// An overwrite took a file away between its being listed and read.
     pub(crate) fn vanished(file: &str) -> Self {
-        Self { retryable: true, ..Self::new(format!("{file} was replaced or removed while it was being read")) }
+        Self::of_kind(ErrorKind::Conflict, format!("{file} was replaced or removed while it was being read"))
     }
 }
 
@@ -189,7 +227,6 @@ macro_rules! plain {
 }
 plain!(
     arrow::error::ArrowError,
-    lakemill_files::Error,
     lakemill_formats::Error,
     lakemill_import::Error,
     std::io::Error,

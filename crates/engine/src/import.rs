@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use lakemill_import::{self as import, Import, Options, Part, Summary};
+use lakemill_metastore::users::Role;
 use lakemill_metastore::{DataFile, Definition, Table};
 use lakemill_storage::{RowWriter, in_stream_order};
 use lakemill_syntax::Name;
@@ -20,9 +21,13 @@ use crate::error::{Error, Result, fail};
 use crate::exec::writer_budget;
 use crate::work::Work;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, serde::Serialize, utoipa::ToSchema,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum ImportMode {
     /// The table must not exist.
+    #[default]
     Create,
     /// The rows must fit the table's columns. A missing table is made.
     Append,
@@ -57,6 +62,7 @@ impl Session {
             Some((database, name)) => Name { database: Some(ident(database)), name: ident(name) },
             None => Name { database: None, name: ident(table) },
         };
+        self.settings.caller.require(Role::Editor, "import files")?;
         let work = self.work()?;
         work.database_of(&name)?;
         let existing = match (work.find_table(&name)?, mode) {
@@ -80,7 +86,7 @@ impl Session {
             }
         };
         let target: Option<Vec<_>> = existing.as_ref().map(|table| table.definition.all_columns().cloned().collect());
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = work.allotment.threads;
         let writer = TableWriter {
             work,
             name,
@@ -92,7 +98,7 @@ impl Session {
             cancel: self.cancellation(),
         };
         let (summary, writer) = tokio::task::spawn_blocking(move || {
-            let (zone, memory) = (writer.work.context.zone, writer.work.settings.memory_limit());
+            let (zone, memory) = (writer.work.context.zone, writer.work.memory_limit());
             (
                 Import {
                     path: &path,

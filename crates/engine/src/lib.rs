@@ -5,6 +5,8 @@
 //! which the session then commits.
 
 mod bind;
+mod caller;
+mod cluster;
 mod command;
 mod engine;
 mod error;
@@ -16,8 +18,10 @@ mod session;
 mod settings;
 mod work;
 
+pub use caller::{Caller, Host};
+pub use cluster::{Cluster, ClusterSize, ClusterState, Job, Place};
 pub use engine::Engine;
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use import::ImportMode;
 pub use output::{Heading, Output, Summary};
 pub use session::{Flow, Session};

@@ -10,18 +10,20 @@ use lakemill_functions::Context;
 use lakemill_metastore::Record;
 use lakemill_storage::{Scratch, Transaction};
 use lakemill_syntax::{Statement, split, substitute};
+use lakemill_types::Column;
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster::Allotment;
 use crate::command::{self, Outcome, Rows};
-use crate::error::{Error, Result, fail};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::work::Work;
-use crate::{Engine, Heading, Output, Settings, Summary};
+use crate::{Caller, Engine, Heading, Output, Place, Settings, Summary};
 
 /// How often a statement is tried when other work keeps changing its tables first.
 const MAX_ATTEMPTS: u32 = 20;
 const MAX_SOURCE_DEPTH: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub enum Flow {
     Continue,
     /// The script said `quit`.
@@ -39,6 +41,7 @@ pub struct Session {
     /// While this is held, no sweep takes the session's temporary tables.
     scratch: Option<Scratch>,
     cancel: CancellationToken,
+    allotment: Allotment,
     source_depth: usize,
 }
 
@@ -52,6 +55,7 @@ impl Session {
             transaction: None,
             scratch: None,
             cancel: CancellationToken::new(),
+            allotment: Allotment::of_process(&engine),
             source_depth: 0,
             engine,
         }
@@ -59,6 +63,18 @@ impl Session {
 
     pub fn database(&self) -> &str {
         &self.database
+    }
+
+    pub fn use_database(&mut self, name: &str) -> Result<()> {
+        self.database = self.work()?.database(&name.into())?.name;
+        Ok(())
+    }
+
+    /// Whether it is the name of a database, or of a table in the current one.
+    pub fn knows(&self, name: &str) -> Result<bool> {
+        let transaction = self.current_transaction()?;
+        let catalog = transaction.catalog();
+        Ok(catalog.table(&self.database, name)?.is_some() || catalog.database(name)?.is_some())
     }
 
     pub fn settings(&mut self) -> &mut Settings {
@@ -74,6 +90,16 @@ impl Session {
         self.cancel = cancel;
     }
 
+    /// A new session works for the home's owner.
+    pub fn work_for(&mut self, caller: Caller) {
+        self.settings.caller = caller;
+    }
+
+    /// Sizes the statements that follow to the place's cluster. [`Place::run`] keeps them on its threads.
+    pub fn work_on(&mut self, place: &Place) {
+        self.allotment = place.allotment.clone();
+    }
+
     /// Makes the statements from here to [`Self::commit`] all or nothing. Closing the session rolls them back.
     pub fn begin(&mut self) -> Result<()> {
         self.transaction = Some(self.current_transaction()?);
@@ -85,6 +111,12 @@ impl Session {
         let transaction = self.current_transaction()?;
         self.transaction = None;
         self.finish(&transaction, record).await
+    }
+
+    pub async fn roll_back(&mut self) {
+        if self.transaction.take().is_some() {
+            self.engine.warehouse.sweep().await;
+        }
     }
 
     async fn finish(&self, transaction: &Transaction, record: Option<Record>) -> Result<()> {
@@ -151,6 +183,16 @@ impl Session {
         .boxed()
     }
 
+    /// Runs one statement as it stands: nothing in it is taken for a variable.
+    pub async fn run_verbatim(&mut self, text: &str, output: &mut dyn Output) -> Result<Flow> {
+        self.statement(text, output).await
+    }
+
+    /// The columns that a statement would give, if it gives rows.
+    pub fn describe(&self, text: &str) -> Result<Option<Vec<Column>>> {
+        command::columns(&self.work()?, &lakemill_syntax::parse(text)?)
+    }
+
     fn substituted(&self, text: &str) -> Result<String> {
         match self.settings.is("hive.variable.substitute", "true") {
             true => Ok(substitute(text, &|name| self.settings.variable(name))?),
@@ -159,7 +201,9 @@ impl Session {
     }
 
     async fn statement(&mut self, text: &str, output: &mut dyn Output) -> Result<Flow> {
+        output.starting(text);
         let (started, statement) = (Instant::now(), lakemill_syntax::parse(text)?);
+        self.settings.caller.allow(&statement)?;
         match &statement {
             Statement::Quit => return Ok(Flow::Quit),
             Statement::Source(path) => return self.source(path, output).await,
@@ -171,7 +215,7 @@ impl Session {
         for attempt in 1.. {
             match self.attempt(&statement, output, &mut summary).await {
                 Err(error)
-                    if error.is_retryable()
+                    if error.kind() == ErrorKind::Conflict
                         && self.transaction.is_none()
                         && summary.rows_returned.is_none()
                         && attempt < MAX_ATTEMPTS =>
@@ -183,6 +227,7 @@ impl Session {
             }
         }
         output.finished(&Summary { elapsed: started.elapsed(), ..summary })?;
+        self.cancel.run_until_cancelled(output.drain()).await.transpose()?;
         Ok(Flow::Continue)
     }
 
@@ -196,7 +241,7 @@ impl Session {
             }
             Ok(())
         };
-        cancel.run_until_cancelled(running).await.unwrap_or_else(|| Err(Error::new("cancelled")))?;
+        cancel.run_until_cancelled(running).await.unwrap_or_else(|| Err(Error::cancelled()))?;
         self.settle(&work).await
     }
 
@@ -205,7 +250,7 @@ impl Session {
         if self.transaction.is_some() { Ok(()) } else { self.finish(&work.transaction, None).await }
     }
 
-    pub(crate) fn cancellation(&self) -> CancellationToken {
+    pub fn cancellation(&self) -> CancellationToken {
         self.cancel.clone()
     }
 
@@ -213,8 +258,8 @@ impl Session {
         if self.source_depth == MAX_SOURCE_DEPTH {
             fail!("scripts source each other more than {MAX_SOURCE_DEPTH} deep");
         }
-        let script =
-            std::fs::read_to_string(path).map_err(|error| Error::new(format!("cannot read {path}: {error}")))?;
+        let script = std::fs::read_to_string(self.settings.caller.working_folder().unwrap_or_default().join(path))
+            .map_err(|error| Error::new(format!("cannot read {path}: {error}")))?;
         self.source_depth += 1;
         let flow = self.run(path, &script, output).await;
         self.source_depth -= 1;
@@ -241,10 +286,10 @@ impl Session {
                 zone: self.settings.zone(),
                 now,
                 database: self.database.clone(),
-                user: crate::settings::user(),
+                user: self.settings.caller.name(),
             },
             settings: self.settings.clone(),
-            memory: Arc::clone(&self.engine.memory),
+            allotment: self.allotment.clone(),
             temporary_functions: self.temporary_functions.clone(),
             names_made: Default::default(),
             one_stream: Default::default(),
@@ -256,12 +301,15 @@ impl Session {
 async fn deliver(rows: Rows, settings: &Settings, output: &mut dyn Output, summary: &mut Summary) -> Result<()> {
     let Rows { columns, tables, padded, mut batches } = rows;
     let mut next = batches.try_next().await?;
-    let tables = tables.into_iter().chain(std::iter::repeat(None)).take(columns.len()).collect();
-    output.heading(&Heading { columns, tables, padded, settings })?;
+    let tables = tables.into_iter().filter(|_| settings.is("hive.resultset.use.unique.column.names", "true"));
+    let tables = tables.chain(std::iter::repeat(None)).take(columns.len()).collect();
+    let is_printed_by_hive = settings.is("hive.cli.print.header", "true");
+    output.heading(&Heading { columns, tables, padded, is_printed_by_hive, zone: settings.zone() })?;
     let count = summary.rows_returned.insert(0);
     while let Some(batch) = next {
         *count += batch.num_rows() as u64;
         output.rows(&batch)?;
+        output.drain().await?;
         // Lets a cancellation in, however fast the rows come.
         tokio::task::consume_budget().await;
         next = batches.try_next().await?;

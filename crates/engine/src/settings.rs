@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use lakemill_metastore::DEFAULT_PARTITION;
 use lakemill_types::{Zone, did_you_mean};
 
+use crate::Caller;
 use crate::error::{Result, fail};
 
 const MEMORY_LIMIT: &str = "lakemill.memory_limit";
@@ -44,6 +45,7 @@ pub struct Settings {
     values: BTreeMap<String, String>,
     zone: Option<Zone>,
     memory_limit: Option<u64>,
+    pub(crate) caller: Caller,
 }
 
 impl Settings {
@@ -74,7 +76,7 @@ impl Settings {
     /// Takes the keys, or with none all but the variables, back to what they are in `defaults`.
     pub(crate) fn reset(&mut self, keys: &[String], defaults: &Self) -> Result<()> {
         let is_reset = |key: &String| if keys.is_empty() { !key.contains(':') } else { keys.contains(key) };
-        let own = std::mem::replace(self, defaults.clone());
+        let own = std::mem::replace(self, Self { caller: self.caller.clone(), ..defaults.clone() });
         if !keys.is_empty() && !keys.iter().any(|key| ZONE_KEYS.contains(&key.as_str())) {
             self.zone = own.zone;
         }
@@ -94,10 +96,10 @@ impl Settings {
         let key = key.strip_prefix("hiveconf:").unwrap_or(key);
         self.values.get(key).cloned().or_else(|| match key {
             MEMORY_LIMIT => Some(ByteSize(self.memory_limit() as u64).to_string()),
-            "system:user.name" => Some(user()),
-            "system:user.dir" => Some(std::env::current_dir().ok()?.display().to_string()),
+            "system:user.name" => Some(self.caller.name()),
+            "system:user.dir" => Some(self.caller.working_folder()?.display().to_string()),
             "system:java.io.tmpdir" => Some(std::env::temp_dir().display().to_string()),
-            _ if key.starts_with("env:") => std::env::var(&key["env:".len()..]).ok(),
+            _ if key.starts_with("env:") => self.caller.variable(&key["env:".len()..]),
             _ => DEFAULTS.iter().chain(FIXED).find(|(known, _)| *known == key).map(|(_, value)| (*value).to_owned()),
         })
     }
@@ -117,7 +119,7 @@ impl Settings {
 
     pub fn zone(&self) -> Zone {
         static OF_PROCESS: LazyLock<Zone> = LazyLock::new(Zone::of_process);
-        self.zone.unwrap_or_else(|| *OF_PROCESS)
+        self.zone.or(self.caller.host.as_ref().map(|host| host.zone)).unwrap_or_else(|| *OF_PROCESS)
     }
 
     pub(crate) fn memory_limit(&self) -> usize {
@@ -134,8 +136,4 @@ impl Settings {
     pub(crate) fn compresses_text(&self) -> bool {
         self.is("hive.exec.compress.output", "true")
     }
-}
-
-pub(crate) fn user() -> String {
-    std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_else(|_| "lakemill".to_owned())
 }

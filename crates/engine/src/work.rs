@@ -12,15 +12,15 @@ use lakemill_syntax::Name;
 use lakemill_syntax::ast::Ident;
 use lakemill_types::{did_you_mean, fold};
 
+use crate::cluster::Allotment;
 use crate::error::{Result, fail};
-use crate::exec::MemoryUsage;
 use crate::settings::Settings;
 
 pub(crate) struct Work {
     pub transaction: Arc<Transaction>,
     pub context: Context,
     pub settings: Settings,
-    pub memory: Arc<MemoryUsage>,
+    pub allotment: Allotment,
     /// The built-in that each stands for.
     pub temporary_functions: BTreeMap<String, String>,
     pub names_made: AtomicUsize,
@@ -40,6 +40,15 @@ impl Work {
 
     pub fn mounts(&self) -> &Mounts {
         self.transaction.warehouse().mounts()
+    }
+
+    /// For the locations that a statement spells out. Those that the catalog holds were checked when it got them.
+    pub fn callers_mounts(&self) -> Mounts {
+        self.mounts().with_host(self.settings.caller.host_access())
+    }
+
+    pub fn memory_limit(&self) -> usize {
+        self.settings.memory_limit().min(self.allotment.memory_limit)
     }
 
     pub fn database(&self, name: &Ident) -> Result<Database> {

@@ -22,6 +22,8 @@ pub enum Error {
     NotMounted { location: Location, config: String },
     #[error("{location} covers or lies inside Lakemill's own data in {home}; choose another location")]
     OwnData { location: Location, home: String },
+    #[error("{0} is a file of the server's machine, which only administrators may reach")]
+    HostDenied(String),
     #[error("{location}: {cause}")]
     Io { location: Location, cause: io::Error },
 }

@@ -13,7 +13,7 @@ mod store;
 
 pub use error::{Error, Result};
 pub use location::Location;
-pub use mounts::Mounts;
+pub use mounts::{HostAccess, Mounts};
 pub use operations::Entry;
 pub use shell::run_fs;
 pub use store::{create_folder_durably, sync_folder};

@@ -16,7 +16,7 @@ use crate::{Error, Location, Result};
 const FILES: &str = "files";
 
 /// The file systems that a home can reach.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Mounts {
     home: PathBuf,
     /// The home, and wherever its entries are linked to.
@@ -24,7 +24,17 @@ pub struct Mounts {
     /// Each prefix with its place, a `file://`, `s3://` or `hdfs://` location.
     table: BTreeMap<Location, Location>,
     /// By file system, made on first use.
-    stores: Mutex<HashMap<String, Arc<dyn Store>>>,
+    stores: Arc<Mutex<HashMap<String, Arc<dyn Store>>>>,
+    pub(crate) host: HostAccess,
+}
+
+/// Whether `file://` and local paths may be used, and where relative ones start.
+#[derive(Clone, Debug, PartialEq)]
+pub enum HostAccess {
+    Denied,
+    AsProcess,
+    /// For another process, with this working folder.
+    From(PathBuf),
 }
 
 impl Mounts {
@@ -40,7 +50,27 @@ impl Mounts {
             let place = parse_target(&home_place, target).map_err(invalid)?;
             table.insert(without_default_scheme(&Location::parse(prefix).map_err(invalid)?), place);
         }
-        Ok(Self { own_data: own_data(&home).at(&given)?, home, table, stores: Mutex::default() })
+        Ok(Self {
+            own_data: own_data(&home).at(&given)?,
+            home,
+            table,
+            stores: Arc::default(),
+            host: HostAccess::AsProcess,
+        })
+    }
+
+    pub fn with_host(&self, host: HostAccess) -> Self {
+        Self { host, ..self.clone() }
+    }
+
+    /// A path on the host, or a `file:` location.
+    pub fn local(&self, text: &str) -> Result<Location> {
+        match &self.host {
+            HostAccess::Denied => Err(Error::HostDenied(text.to_owned())),
+            _ if text.is_empty() || text.starts_with("file:/") => Location::parse(text),
+            HostAccess::AsProcess => Location::local(Path::new(text)),
+            HostAccess::From(folder) => Location::local(&folder.join(text)),
+        }
     }
 
     /// Refuses a location that is not mounted, or where writing could harm the home's own data.
@@ -97,6 +127,9 @@ impl Mounts {
     }
 
     fn place(&self, location: &Location) -> Result<Location> {
+        if location.scheme() == "file" && self.host == HostAccess::Denied {
+            return Err(Error::HostDenied(location.to_string()));
+        }
         let wanted = without_default_scheme(location);
         // A prefix sorts before its extensions, so the last match is the longest.
         let place = self.table.iter().rev().find_map(|(prefix, place)| Some(place.child(wanted.relative_to(prefix)?)));

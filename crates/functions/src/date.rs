@@ -6,10 +6,10 @@ use lakemill_types::calendar::*;
 
 use crate::call::Call;
 use crate::catalogue::Function;
-use crate::date_pattern::{DAYS, MONTHS};
 use crate::math::{Rounding, round};
 use crate::rows::rows;
 use crate::{Context, Result, Typed, cast, fail, scalar};
+use lakemill_types::date_pattern::{DAYS, MONTHS};
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     ("current_date curdate", "", |call| cast(crate::time::now(call.cx), &SqlType::Date, call.cx)),
@@ -83,15 +83,6 @@ pub(crate) const FUNCTIONS: &[Function] = &[
 /// Further out, days no longer fit a timestamp.
 fn in_range(date: i32) -> Option<i32> {
     (date.unsigned_abs() < 90_000_000).then_some(date)
-}
-
-/// Monday is 0.
-pub(crate) fn weekday(date: i32) -> i32 {
-    (date.rem_euclid(7) + 3) % 7
-}
-
-pub(crate) fn day_of_year(date: i32) -> i32 {
-    date - days_from_civil(civil_from_days(date).0, 1, 1) + 1
 }
 
 fn part(call: Call, of: fn(i32) -> i32) -> Result<Typed> {

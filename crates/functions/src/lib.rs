@@ -13,7 +13,6 @@ mod coerce;
 mod collect_set;
 mod conditional;
 mod date;
-mod date_pattern;
 mod decimal;
 mod generator;
 mod hash;

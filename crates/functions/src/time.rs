@@ -10,9 +10,9 @@ use lakemill_types::{SqlType, Zone, parse};
 use crate::call::Call;
 use crate::catalogue::Function;
 use crate::date::start_of;
-use crate::date_pattern::DatePattern;
 use crate::rows::{Compiled, Instant, Kind, Text, rows};
 use crate::{Context, Result, Typed, cast, scalar};
+use lakemill_types::date_pattern::DatePattern;
 
 const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 const MINUTE: i64 = 60 * MICROS_PER_SECOND;

@@ -66,7 +66,7 @@ impl TextFile {
         let is_gzip = import.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
         Ok(Self {
             path: import.path.to_owned(),
-            encoding: import.options.encoding.filter(|encoding| *encoding != UTF_8),
+            encoding: import.options.encoding.as_ref().map(|given| given.0).filter(|encoding| *encoding != UTF_8),
             is_gzip,
             size: metadata.len(),
         })

@@ -151,12 +151,20 @@ pub(crate) fn is_total(cells: &[Cell]) -> bool {
 /// For each column of the result: its name, its place among `names`, and its type if that is settled.
 pub(crate) fn match_columns(names: &[String], import: &Import) -> Result<Vec<(String, usize, Option<SqlType>)>> {
     let position = |wanted: &str| names.iter().position(|name| same_name(name, wanted));
-    if let Some((unknown, _)) = import.options.types.iter().find(|(name, _)| position(name).is_none()) {
+    if let Some((unknown, _)) =
+        import.options.types.iter().map(|given| &given.0).find(|(name, _)| position(name).is_none())
+    {
         fail!("--type names `{unknown}`, and the file has no such column{}", did_you_mean(unknown, names));
     }
     let Some(target) = import.target else {
         let given = |name: &str| {
-            import.options.types.iter().rfind(|(own, _)| same_name(own, name)).map(|(_, sql_type)| sql_type.clone())
+            import
+                .options
+                .types
+                .iter()
+                .map(|given| &given.0)
+                .rfind(|(own, _)| same_name(own, name))
+                .map(|(_, sql_type)| sql_type.clone())
         };
         return Ok(names.iter().enumerate().map(|(at, name)| (name.clone(), at, given(name))).collect());
     };

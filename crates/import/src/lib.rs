@@ -82,7 +82,7 @@ pub struct Import<'a> {
     pub destination: &'a dyn Destination,
 }
 
-#[derive(Debug)]
+#[derive(Debug, serde::Deserialize, serde::Serialize)]
 pub struct Summary {
     pub columns: Vec<Column>,
     pub rows: u64,

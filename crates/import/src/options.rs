@@ -5,24 +5,31 @@ use std::path::Path;
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 use lakemill_types::SqlType;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{Result, fail};
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, Deserialize, Serialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 #[command(next_help_heading = "Reading the file")]
 pub struct Options {
     /// The file's format, if its name does not tell
     #[arg(long)]
+    #[param(inline)]
     pub format: Option<FileFormat>,
     /// The sheet of a workbook
     #[arg(long)]
     pub sheet: Option<String>,
     /// The encoding of a text file that is not UTF-8, such as gbk or gb18030
-    #[arg(long, value_parser = encoding)]
-    pub encoding: Option<&'static Encoding>,
+    #[arg(long)]
+    #[param(value_type = Option<String>)]
+    pub encoding: Option<Charset>,
     /// The character between fields, or `tab`
-    #[arg(long, value_parser = delimiter)]
-    pub delimiter: Option<u8>,
+    #[arg(long)]
+    #[param(value_type = Option<String>)]
+    pub delimiter: Option<Delimiter>,
     /// The line that has the columns' names; 0 if none has
     #[arg(long, value_name = "LINE")]
     pub header_row: Option<u64>,
@@ -34,19 +41,25 @@ pub struct Options {
     pub last_row: Option<u64>,
     /// How to read a date such as 01/02/2024
     #[arg(long)]
+    #[param(inline)]
     pub date_order: Option<DateOrder>,
     /// The mark before a number's fraction: . or ,
-    #[arg(long, value_name = "MARK", value_parser = decimal_mark)]
-    pub decimal_mark: Option<u8>,
+    #[arg(long, value_name = "MARK")]
+    #[param(value_type = Option<String>)]
+    pub decimal_mark: Option<DecimalMark>,
     /// A text that stands for NULL, as an empty field does
     #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
+    #[serde(rename = "null")]
     pub nulls: Vec<String>,
     /// A column's type, in place of the one that its values suggest
-    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = column_type)]
-    pub types: Vec<(String, SqlType)>,
+    #[arg(long = "type", value_name = "COLUMN=TYPE")]
+    #[serde(rename = "type")]
+    #[param(value_type = Vec<String>)]
+    pub types: Vec<ColumnType>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum FileFormat {
     Csv,
     Tsv,
@@ -56,12 +69,19 @@ pub enum FileFormat {
     Parquet,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum DateOrder {
     /// Day first
     Dmy,
     /// Month first
     Mdy,
+}
+
+impl Options {
+    pub(crate) fn mark(&self) -> Option<u8> {
+        self.decimal_mark.as_ref().map(|given| given.0)
+    }
 }
 
 impl FileFormat {
@@ -93,6 +113,41 @@ impl FileFormat {
         }
     }
 }
+
+/// A value that is written as text, on the command line and in requests alike.
+macro_rules! written {
+    ($name:ident($inner:ty), $parse:path, $print:expr) => {
+        #[derive(Clone, Debug, Deserialize, Serialize)]
+        #[serde(try_from = "String", into = "String")]
+        pub struct $name(pub $inner);
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                $parse(text).map(Self)
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                $print(value.0).into()
+            }
+        }
+    };
+}
+written!(Charset(&'static Encoding), encoding, Encoding::name);
+written!(Delimiter(u8), delimiter, char::from);
+written!(DecimalMark(u8), decimal_mark, char::from);
+written!(ColumnType((String, SqlType)), column_type, |(name, sql_type)| format!("{name}={sql_type}"));
 
 fn encoding(name: &str) -> Result<&'static Encoding, String> {
     Encoding::for_label_no_replacement(name.as_bytes())

@@ -56,7 +56,7 @@ impl Planner<'_> {
             mark,
             order,
         };
-        let (chosen_mark, chosen_order) = (self.options.decimal_mark, self.options.date_order);
+        let (chosen_mark, chosen_order) = (self.options.mark(), self.options.date_order);
         let holds = |readings: &[Reading; 2], chosen: Option<usize>| {
             chosen.map_or(readings.iter().any(Reading::holds), |at| readings[at].holds())
         };
@@ -94,8 +94,8 @@ impl Planner<'_> {
     }
 
     fn mark(&self, name: &str, column: &Evidence) -> Result<Option<u8>> {
-        let (None, Some((line, value))) = (self.options.decimal_mark, &column.marked) else {
-            return Ok(self.options.decimal_mark);
+        let (None, Some((line, value))) = (self.options.mark(), &column.marked) else {
+            return Ok(self.options.mark());
         };
         let in_file = agreed(self.columns.iter().filter_map(|other| proven(&other.numbers, &other.marked)));
         let has_semicolons = self.delimiter == Some(b';');

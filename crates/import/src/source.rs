@@ -90,7 +90,8 @@ impl Source {
             return Ok(Self::JsonLines(file, keys.into_iter().flatten().collect()));
         }
         let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
-        let given = import.options.delimiter.or((format == FileFormat::Tsv).then_some(b'\t'));
+        let given =
+            import.options.delimiter.as_ref().map(|given| given.0).or((format == FileFormat::Tsv).then_some(b'\t'));
         let format = Delimited::sniff(start.as_ref().map_or(Ok(""), TextBlock::text)?, given);
         Ok(Self::Delimited(file, format))
     }

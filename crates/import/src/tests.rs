@@ -109,8 +109,7 @@ fn other_containers_and_encodings() {
     assert!(import_into("a.csv.gz", &packed[..packed.len() - 9], &Options::default(), None).is_err());
     assert!(import_into("a.csv", &gbk, &Options::default(), None).unwrap_err().contains("line 1 is not UTF-8"));
     assert_eq!(
-        import_into("a.csv", &gbk, &Options { encoding: Some(encoding_rs::GB18030), ..Default::default() }, None)
-            .unwrap(),
+        import_into("a.csv", &gbk, &Options { encoding: "gb18030".parse().ok(), ..Default::default() }, None).unwrap(),
         EXPECTED
     );
 

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
-use lakemill_workflows::{Applied, read_folder};
+use lakemill_metastore::objects::ObjectKind;
+use lakemill_metastore::users::User;
+use lakemill_workflows::{Applied, read_folder, write_folder};
 
 use crate::home::Home;
-use crate::runner::workspace;
-use crate::{dashboard, demo, import, runs, sql};
+use crate::{dashboard, demo, history, import, runs, schedule, serve, sql, users};
 
 /// From raw files to dashboards: a Hive-compatible warehouse in one program
 #[derive(Parser)]
@@ -26,6 +27,8 @@ pub struct Cli {
 enum Command {
     /// Load a sample workspace, run it and show its dashboard
     Demo,
+    /// Run the scheduler, and serve HTTP and the PostgreSQL wire protocol
+    Serve(serve::Args),
     /// Run a script, or with none open a shell
     Sql(sql::Args),
     /// Import a CSV, TSV, Excel, JSON lines or Parquet file into a table
@@ -34,12 +37,41 @@ enum Command {
     Apply { folder: PathBuf },
     /// Write the home's worksheets, workflows, dashboards and clusters to a folder
     Export { folder: PathBuf },
+    /// Remove a worksheet, workflow, dashboard or cluster that nothing uses
+    Remove {
+        #[arg(value_parser = |text: &str| serde_json::from_value::<ObjectKind>(text.into()))]
+        kind: ObjectKind,
+        name: String,
+    },
     /// Run a workflow now, and wait for it
     Run(runs::RunArgs),
+    /// Run a workflow for each due time of a range of days, and wait
+    Backfill(runs::BackfillArgs),
+    /// Run again the tasks of a run that did not succeed, and wait
+    Repair {
+        run: i64,
+        #[arg(long, default_value = "table")]
+        format: Report,
+    },
+    /// Cancel a run
+    Cancel { run: i64 },
     /// List past runs
-    Runs(runs::ListArgs),
+    Runs(history::ListArgs),
+    /// Show what a run's tasks ran and printed
+    Logs { run: i64, task: Option<String> },
     /// Show a dashboard's data, as of its last refresh
     Dashboard(dashboard::Args),
+    /// List, start and pause triggers
+    #[command(subcommand)]
+    Trigger(schedule::TriggerCommand),
+    /// List, start and stop compute clusters
+    #[command(subcommand)]
+    Cluster(schedule::ClusterCommand),
+    /// Manage the server's users
+    #[command(subcommand)]
+    User(users::Command),
+    /// Print a new API token
+    Token(users::TokenArgs),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -59,26 +91,36 @@ impl Cli {
     pub async fn run(self) -> Result<ExitCode> {
         let is_chosen = self.home.is_some() || std::env::var_os("LAKEMILL_HOME").is_some();
         let home = Home::find(self.home)?;
+        let workspace = async || anyhow::Ok(home.services().await?.workspace);
         match self.command {
-            Command::Demo => {
-                return demo::run(if is_chosen { home } else { Home(home.0.with_file_name("lakemill-demo")) }).await;
-            }
+            Command::Demo if is_chosen => return demo::run(&home).await,
+            Command::Demo => return demo::run(&Home(home.0.with_file_name("lakemill-demo"))).await,
+            Command::Serve(args) => serve::run(&home, args).await?,
             Command::Sql(args) => sql::run(&home, args).await?,
             Command::Import(args) => import::run(&home, args).await?,
-            Command::Apply { folder } => report(&workspace(home.open().await?).apply(&read_folder(&folder)?)?),
-            Command::Export { folder } => {
-                eprintln!("{} files written to {}", workspace(home.open().await?).export(&folder)?, folder.display())
+            Command::Apply { folder } => {
+                let Applied { saved, unchanged } = workspace().await?.apply(&read_folder(&folder)?, &User::owner())?;
+                saved.iter().for_each(|saved| eprintln!("{} {}: version {}", saved.kind, saved.name, saved.version));
+                eprintln!("{} saved, {unchanged} unchanged", saved.len());
             }
-            Command::Run(args) => return runs::run(&workspace(home.open().await?), args).await,
-            Command::Runs(args) => runs::list(&workspace(home.open().await?), &args)?,
-            Command::Dashboard(args) => return dashboard::show(&workspace(home.open().await?), &args).await,
+            Command::Export { folder } => {
+                let objects = workspace().await?.objects()?;
+                write_folder(&folder, &objects)?;
+                eprintln!("{} files written to {}", objects.len(), folder.display());
+            }
+            Command::Remove { kind, name } => workspace().await?.remove(kind, &name, &User::owner())?,
+            Command::Run(args) => return runs::run(&home, args).await,
+            Command::Backfill(args) => return runs::backfill(&home, args).await,
+            Command::Repair { run, format } => return runs::repair(&home, run, format).await,
+            Command::Cancel { run } => workspace().await?.cancel(run)?,
+            Command::Runs(args) => history::list(&workspace().await?, &args)?,
+            Command::Logs { run, task } => history::logs(&workspace().await?, run, task)?,
+            Command::Dashboard(args) => return dashboard::show(&home, &args).await,
+            Command::Trigger(command) => schedule::trigger(&home, command).await?,
+            Command::Cluster(command) => schedule::cluster(&home, command).await?,
+            Command::User(command) => users::run(&home.services().await?, command).await?,
+            Command::Token(args) => users::token(&home.services().await?, &args)?,
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn report(Applied { saved, unchanged, notes }: &Applied) {
-    saved.iter().for_each(|(kind, name, version)| eprintln!("{kind} {name}: version {version}"));
-    notes.iter().for_each(|note| eprintln!("note: {note}"));
-    eprintln!("{} saved, {unchanged} unchanged", saved.len());
 }

@@ -5,12 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use itertools::Itertools;
-use lakemill_workflows::{Chart, ChartView, Workspace};
-use serde::Serialize;
+use lakemill_server::views::{ChartRows, Charts};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::cli::Report;
+use crate::home::Home;
 use crate::interrupt::Interrupt;
 use crate::print::{local_time, table};
 
@@ -27,50 +26,39 @@ pub struct Args {
     pub format: Report,
 }
 
-#[derive(Serialize)]
-struct ChartJson<'a> {
-    #[serde(flatten)]
-    chart: &'a Chart,
-    refreshed_at: Option<String>,
-    error: Option<&'a str>,
-    rows: &'a RawValue,
-}
-
-pub async fn show(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
+pub async fn show(home: &Home, args: &Args) -> Result<ExitCode> {
+    let workspace = home.services().await?.workspace;
     if args.refresh {
         let interrupt = Interrupt::watch()?;
-        workspace.refresh(&args.name, interrupt.token.clone()).await?;
+        match home.server().await? {
+            Some(mut server) => server.refresh(&args.name, &interrupt.token).await?,
+            None => workspace.refresh(&args.name, interrupt.token.clone()).await?,
+        }
     }
-    let (charts, mut out) = (workspace.charts(&args.name)?, std::io::stdout().lock());
-    if args.format == Report::Json {
-        let listed: Vec<_> = charts.iter().map(as_json).try_collect()?;
-        writeln!(out, r#"{{"charts":{}}}"#, serde_json::to_string(&listed)?)?;
-    } else {
-        charts.iter().try_for_each(|view| draw(view, &mut out))?;
+    let (all, mut out) = (Charts::new(workspace.charts(&args.name)?)?, std::io::stdout().lock());
+    match args.format {
+        Report::Json => writeln!(out, "{}", serde_json::to_string(&all)?)?,
+        Report::Table => all.charts.iter().try_for_each(|chart| draw(chart, &mut out))?,
     }
-    if charts.iter().any(|view| view.data.refreshed_at.is_none() && view.data.error.is_none()) {
+    if all.charts.iter().any(|chart| chart.refreshed_at.is_none() && chart.error.is_none()) {
         eprintln!("note: a chart has not been computed yet; run a workflow that has this dashboard, or add --refresh");
     }
-    Ok(if args.refresh && charts.iter().any(|view| view.data.error.is_some()) {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    let has_failed = args.refresh && all.charts.iter().any(|chart| chart.error.is_some());
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn as_json(ChartView { chart, data }: &ChartView) -> Result<ChartJson<'_>> {
-    let rows = serde_json::from_str(data.rows.as_deref().unwrap_or("[]"))?;
-    Ok(ChartJson { chart, refreshed_at: data.refreshed_at.map(local_time), error: data.error.as_deref(), rows })
-}
-
-fn draw(ChartView { chart, data }: &ChartView, out: &mut impl Write) -> Result<()> {
+fn draw(ChartRows { chart, refreshed_at, error, rows }: &ChartRows, out: &mut impl Write) -> Result<()> {
     let title = chart
         .title
         .clone()
         .unwrap_or_else(|| [Some(&chart.value), chart.axis.as_ref()].into_iter().flatten().join(" by "));
-    writeln!(out, "{title}{}", data.refreshed_at.map_or(String::new(), |at| format!(" (as of {})", local_time(at))))?;
-    data.error.iter().try_for_each(|error| writeln!(out, "the last refresh failed: {error}"))?;
-    let rows: Vec<Vec<Value>> = serde_json::from_str(data.rows.as_deref().unwrap_or("[]"))?;
+    writeln!(
+        out,
+        "{title}{}",
+        refreshed_at.map_or(String::new(), |at| format!(" (as of {})", local_time(at.timestamp_millis())))
+    )?;
+    error.iter().try_for_each(|error| writeln!(out, "the last refresh failed: {error}"))?;
+    let rows: Vec<Vec<Value>> = serde_json::from_str(rows.get())?;
     let text = |value: &Value| {
         if value.is_null() {
             "NULL".to_owned()

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use lakemill_metastore::objects::{Object, ObjectKind};
+use lakemill_metastore::users::User;
 
 use crate::home::Home;
-use crate::runner::workspace;
 use crate::{dashboard, runs};
 
 const NAME: &str = "teahouse";
@@ -21,9 +21,8 @@ macro_rules! objects {
     };
 }
 
-pub async fn run(home: Home) -> Result<ExitCode> {
-    let workspace = workspace(home.open().await?);
-    workspace.apply(&objects![
+pub async fn run(home: &Home) -> Result<ExitCode> {
+    let objects = objects![
         Worksheet "worksheets" "teahouse_raw" "sql",
         Worksheet "worksheets" "teahouse_clean_orders" "sql",
         Worksheet "worksheets" "teahouse_clean_menu" "sql",
@@ -31,13 +30,12 @@ pub async fn run(home: Home) -> Result<ExitCode> {
         Worksheet "worksheets" "teahouse_sales" "sql",
         Dashboard "dashboards" "teahouse" "yaml",
         Workflow "workflows" "teahouse" "yaml",
-    ])?;
-    if runs::run(&workspace, runs::RunArgs { workflow: NAME.to_owned(), ..Default::default() }).await?
-        != ExitCode::SUCCESS
-    {
+    ];
+    home.services().await?.workspace.apply(&objects, &User::owner())?;
+    if runs::run(home, runs::RunArgs { workflow: NAME.to_owned(), ..Default::default() }).await? != ExitCode::SUCCESS {
         return Ok(ExitCode::FAILURE);
     }
-    let status = dashboard::show(&workspace, &dashboard::Args { name: NAME.to_owned(), ..Default::default() }).await?;
+    let status = dashboard::show(home, &dashboard::Args { name: NAME.to_owned(), ..Default::default() }).await?;
     let lakemill = format!("{} --home {:?}", std::env::args().next().unwrap_or_default(), home.0);
     eprintln!(
         "Query the tables:   {lakemill} sql --database {NAME}\nEdit the pipeline:  {lakemill} export my-workspace"

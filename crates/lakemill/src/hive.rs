@@ -99,6 +99,7 @@ pub async fn run(is_beeline: bool) -> Result<ExitCode> {
     let invocation = Invocation {
         settings,
         database: args.database.or(database),
+        cluster: None,
         setup: args.setup.iter().map(|path| Script::read(path)).collect::<Result<_>>()?,
         script: args.file.as_deref().map(Script::read).transpose()?.or(given),
         prompt: if is_beeline { "beeline" } else { "hive" },

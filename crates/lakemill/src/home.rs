@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use etcetera::BaseStrategy;
 use lakemill_engine::Engine;
+use lakemill_server::{Remote, Services};
 
 pub struct Home(pub PathBuf);
 
@@ -22,5 +23,13 @@ impl Home {
 
     pub async fn open(&self) -> Result<Arc<Engine>> {
         Ok(Engine::open(&self.0).await?)
+    }
+
+    pub async fn services(&self) -> Result<Services> {
+        Ok(Services::for_command_line(self.open().await?))
+    }
+
+    pub async fn server(&self) -> Result<Option<Remote>> {
+        Ok(Remote::connect(&self.0).await?)
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use itertools::Itertools;
-use lakemill_engine::{Flow, Session};
+use lakemill_engine::Flow;
 use lakemill_syntax::{keywords, split};
 use lakemill_types::fold;
 use rustyline::completion::Completer;
@@ -13,6 +13,7 @@ use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
 
 use crate::interrupt::Interrupt;
+use crate::link::Link;
 use crate::print::Terminal;
 
 #[derive(Helper, Highlighter, Hinter, Validator)]
@@ -45,16 +46,16 @@ impl Completer for Names {
     }
 }
 
-pub async fn run(session: &mut Session, name: &str, history: &Path, mut output: Terminal) -> Result<()> {
+pub async fn run(link: &mut Link, name: &str, history: &Path, mut output: Terminal) -> Result<()> {
     let config = Config::builder().completion_type(CompletionType::List).max_history_size(10_000)?.build();
     let mut editor = Editor::<Names, FileHistory>::with_config(config)?;
     editor.load_history(history).ok();
     let mut script = String::new();
     loop {
         let prompt =
-            if session.database() == "default" { name.to_owned() } else { format!("{name} ({})", session.database()) };
+            if link.database() == "default" { name.to_owned() } else { format!("{name} ({})", link.database()) };
         if script.is_empty() {
-            editor.set_helper(Some(Names(session.names()?)));
+            editor.set_helper(Some(Names(link.names().await?)));
         }
         match editor.readline(&if script.is_empty() {
             format!("{prompt}> ")
@@ -74,8 +75,7 @@ pub async fn run(session: &mut Session, name: &str, history: &Path, mut output: 
             editor.append_history(history).ok();
         }
         let interrupt = Interrupt::watch()?;
-        session.cancel_with(interrupt.token.clone());
-        match session.run("your input", &script, &mut output).await {
+        match link.run("your input", &script, &mut output, &interrupt.token).await {
             Ok(Flow::Quit) => return Ok(()),
             Ok(Flow::Continue) => {}
             Err(error) => output.failed(&error),

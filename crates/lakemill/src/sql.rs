@@ -4,11 +4,12 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use lakemill_engine::{Flow, Session};
+use lakemill_engine::Flow;
 
 use crate::cli::key_and_value;
 use crate::home::Home;
 use crate::interrupt::Interrupt;
+use crate::link::Link;
 use crate::print::{Format, Terminal};
 use crate::shell;
 
@@ -29,6 +30,9 @@ pub struct Args {
     /// The database to start in
     #[arg(long)]
     database: Option<String>,
+    /// The compute cluster to work on [default: $LAKEMILL_CLUSTER]
+    #[arg(long)]
+    cluster: Option<String>,
     /// How rows are printed
     #[arg(long, default_value = "table")]
     format: Format,
@@ -55,6 +59,7 @@ impl Script {
 pub struct Invocation {
     pub settings: Vec<(String, String)>,
     pub database: Option<String>,
+    pub cluster: Option<String>,
     pub setup: Vec<Script>,
     /// Without one, standard input is the script, or a shell if it is a terminal.
     pub script: Option<Script>,
@@ -72,6 +77,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     Invocation {
         settings,
         database: args.database,
+        cluster: args.cluster,
         setup: Vec::new(),
         script,
         prompt: "lakemill",
@@ -82,15 +88,14 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
 }
 
 impl Invocation {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let mut session = Session::new(home.open().await?);
-        let outcome = self.run_in(&mut session, home).await;
-        session.close().await;
+    pub async fn run(mut self, home: &Home) -> Result<()> {
+        let mut link = Link::open(home, self.cluster.take(), std::mem::take(&mut self.settings)).await?;
+        let outcome = self.run_in(&mut link, home).await;
+        link.close().await;
         outcome
     }
 
-    async fn run_in(mut self, session: &mut Session, home: &Home) -> Result<()> {
-        self.settings.iter().try_for_each(|(key, value)| session.settings().set(key, value))?;
+    async fn run_in(mut self, link: &mut Link, home: &Home) -> Result<()> {
         if self.script.is_none() && !std::io::stdin().is_terminal() {
             let mut text = String::new();
             std::io::stdin().read_to_string(&mut text).context("cannot read standard input as UTF-8 text")?;
@@ -101,15 +106,14 @@ impl Invocation {
             text: format!("USE {}", lakemill_types::quote_name(&name)),
         });
         let (is_shell, interrupt) = (self.script.is_none(), Interrupt::watch()?);
-        session.cancel_with(interrupt.token.clone());
         for Script { source, text } in first.into_iter().chain(self.setup).chain(self.script) {
-            if session.run(&source, &text, &mut self.output).await? == Flow::Quit {
+            if link.run(&source, &text, &mut self.output, &interrupt.token).await? == Flow::Quit {
                 return Ok(());
             }
         }
         drop(interrupt);
         if is_shell {
-            shell::run(session, self.prompt, &home.0.join("history"), self.output.interactive()).await
+            shell::run(link, self.prompt, &home.0.join("history"), self.output.interactive()).await
         } else {
             Ok(())
         }

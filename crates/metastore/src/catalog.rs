@@ -1,6 +1,7 @@
 //! Reading the committed catalog.
 
 use rusqlite::{OptionalExtension, Params, Row, params};
+use serde::de::DeserializeOwned;
 
 use crate::{DataFile, Database, Partition, Reader, Result, Table, TableId, Version};
 
@@ -23,12 +24,21 @@ impl Reader {
         self.sql().prepare_cached(sql)?.query_and_then(params, read)?.collect()
     }
 
+    pub(crate) fn number(&self, sql: &str, params: impl Params) -> Result<i64> {
+        Ok(self.sql().prepare_cached(sql)?.query_one(params, |row| row.get(0))?)
+    }
+
+    /// Of a query whose one column is JSON.
+    pub(crate) fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.rows(sql, params, |row| json(row, 0))
+    }
+
     pub(crate) fn databases(&self) -> Result<Vec<Database>> {
-        self.rows("SELECT definition FROM databases", [], |row| json(row, 0))
+        self.records("SELECT definition FROM databases", [])
     }
 
     pub(crate) fn database(&self, key: &str) -> Result<Option<Database>> {
-        Ok(self.rows("SELECT definition FROM databases WHERE key = ?", [key], |row| json(row, 0))?.pop())
+        Ok(self.records("SELECT definition FROM databases WHERE key = ?", [key])?.pop())
     }
 
     pub(crate) fn table_rows(&self, condition: &str, params: impl Params) -> Result<Vec<TableRow>> {
@@ -119,6 +129,6 @@ impl Reader {
     }
 }
 
-fn json<T: serde::de::DeserializeOwned>(row: &Row, index: usize) -> Result<T> {
+pub(crate) fn json<T: DeserializeOwned>(row: &Row, index: usize) -> Result<T> {
     Ok(serde_json::from_str(&row.get::<_, String>(index)?)?)
 }

@@ -146,6 +146,10 @@ impl Writer {
             other => other?,
         };
         let operation = operations.join(", ");
+        let has_news = operation != "COMPACT" && (operation != "ALTER" || !partitions.is_empty());
+        if has_news && fate == Fate::Live && !table.temporary {
+            self.note_table_update(&table.definition.to_string(), now)?;
+        }
         let new_definition = unchanged.is_none().then_some(&definition);
         self.execute(
             "INSERT INTO table_versions VALUES (?, ?, ?, ?, ?)",

@@ -9,14 +9,18 @@ mod commit;
 mod error;
 mod expiry;
 mod model;
+pub mod notifications;
 pub mod objects;
 mod outbox;
 mod partition_name;
+mod run_queries;
 pub mod runs;
 mod store;
 #[cfg(test)]
 mod tests;
 mod transaction;
+pub mod triggers;
+pub mod users;
 
 pub use commit::Committed;
 pub use error::{Error, Result};

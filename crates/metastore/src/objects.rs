@@ -4,10 +4,11 @@ use std::fmt;
 
 use lakemill_types::fold;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Reader, Result, Writer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ObjectKind {
     Cluster,
@@ -37,7 +38,8 @@ impl fmt::Display for ObjectKind {
 }
 
 /// An object as its author wrote it, comments and all.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = WorkspaceObject)]
 pub struct Object {
     pub kind: ObjectKind,
     pub name: String,
@@ -49,9 +51,21 @@ pub struct ObjectVersion {
     /// Counts from 1.
     pub version: i64,
     pub saved_at: i64,
+    pub saved_by: String,
     /// `None` if this version removed the object.
     pub text: Option<String>,
 }
+
+/// One version of an object.
+#[derive(Clone, Debug)]
+pub struct Saved {
+    pub object: Object,
+    pub version: i64,
+    pub saved_by: String,
+}
+
+/// As a revision, the present.
+pub const LATEST: i64 = i64::MAX;
 
 /// What a chart's refreshes have left.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -64,13 +78,27 @@ pub struct ChartData {
 }
 
 impl Reader {
-    /// The current object of this name, and its version.
-    pub fn object(&self, kind: ObjectKind, name: &str) -> Result<Option<(Object, i64)>> {
-        let sql = "SELECT name, text, version FROM current_objects WHERE kind = ? AND key = ?";
-        let found = self.rows(sql, (kind.as_str(), fold(name)), |row| {
-            Ok((Object { kind, name: row.get(0)?, text: row.get(1)? }, row.get(2)?))
+    /// Names the present state of all objects.
+    pub fn revision(&self) -> Result<i64> {
+        self.number("SELECT coalesce(max(revision), 0) FROM objects", [])
+    }
+
+    pub fn object(&self, kind: ObjectKind, name: &str, revision: i64) -> Result<Option<Saved>> {
+        let sql = "SELECT name, text, version, saved_by FROM objects WHERE kind = ? AND key = ? AND revision <= ?
+                   ORDER BY version DESC LIMIT 1";
+        let found = self.rows(sql, (kind.as_str(), fold(name), revision), |row| {
+            let Some(text) = row.get(1)? else { return Ok(None) };
+            Ok(Some(Saved {
+                object: Object { kind, name: row.get(0)?, text },
+                version: row.get(2)?,
+                saved_by: row.get(3)?,
+            }))
         })?;
-        Ok(found.into_iter().next())
+        Ok(found.into_iter().flatten().next())
+    }
+
+    pub fn is_cluster_stopped(&self, name: &str) -> Result<bool> {
+        Ok(self.number("SELECT count(*) FROM stopped_clusters WHERE key = ?", [fold(name)])? > 0)
     }
 
     pub fn objects(&self, kind: ObjectKind) -> Result<Vec<Object>> {
@@ -89,9 +117,9 @@ impl Reader {
 
     /// Oldest first. A removed object keeps its versions.
     pub fn object_versions(&self, kind: ObjectKind, name: &str) -> Result<Vec<ObjectVersion>> {
-        let sql = "SELECT version, saved_at, text FROM objects WHERE kind = ? AND key = ? ORDER BY version";
+        let sql = "SELECT version, saved_at, text, saved_by FROM objects WHERE kind = ? AND key = ? ORDER BY version";
         self.rows(sql, (kind.as_str(), fold(name)), |row| {
-            Ok(ObjectVersion { version: row.get(0)?, saved_at: row.get(1)?, text: row.get(2)? })
+            Ok(ObjectVersion { version: row.get(0)?, saved_at: row.get(1)?, text: row.get(2)?, saved_by: row.get(3)? })
         })
     }
 
@@ -106,22 +134,30 @@ impl Reader {
 
 impl Writer {
     /// Adds a version and returns its number.
-    pub fn save_object(&self, object: &Object, now: i64) -> Result<i64> {
-        self.add_version(object.kind, &object.name, Some(&object.text), now)
+    pub fn save_object(&self, object: &Object, user: &str, now: i64) -> Result<i64> {
+        self.add_version(object.kind, &object.name, Some(&object.text), user, now)
     }
 
     /// Adds the version that removes an object, and returns its number.
-    pub fn remove_object(&self, kind: ObjectKind, name: &str, now: i64) -> Result<i64> {
+    pub fn remove_object(&self, kind: ObjectKind, name: &str, user: &str, now: i64) -> Result<i64> {
         if kind == ObjectKind::Dashboard {
             self.retain_charts(name, &[])?;
         }
-        self.add_version(kind, name, None, now)
+        self.add_version(kind, name, None, user, now)
     }
 
-    fn add_version(&self, kind: ObjectKind, name: &str, text: Option<&str>, now: i64) -> Result<i64> {
-        let sql = "INSERT INTO objects SELECT ?1, ?2, coalesce(max(version), 0) + 1, ?3, ?4, ?5
+    fn add_version(&self, kind: ObjectKind, name: &str, text: Option<&str>, user: &str, now: i64) -> Result<i64> {
+        let sql = "INSERT INTO objects SELECT NULL, ?1, ?2, coalesce(max(version), 0) + 1, ?3, ?4, ?5, ?6
                    FROM objects WHERE kind = ?1 AND key = ?2 RETURNING version";
-        Ok(self.sql().prepare_cached(sql)?.query_one((kind.as_str(), fold(name), name, text, now), |row| row.get(0))?)
+        self.number(sql, (kind.as_str(), fold(name), name, text, now, user))
+    }
+
+    pub fn set_cluster_stopped(&self, name: &str, is_stopped: bool) -> Result<()> {
+        let sql = match is_stopped {
+            true => "INSERT OR IGNORE INTO stopped_clusters VALUES (?)",
+            false => "DELETE FROM stopped_clusters WHERE key = ?",
+        };
+        self.execute(sql, [fold(name)]).map(drop)
     }
 
     pub fn save_chart_rows(&self, dashboard: &str, chart: &str, rows: &str, now: i64) -> Result<()> {

@@ -1,43 +1,32 @@
-//! The history of workflow runs. Times are milliseconds from 1970.
+//! Workflow runs as they are stored. Times are milliseconds from 1970.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use lakemill_types::fold;
-use rusqlite::Params;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::objects::ObjectKind;
-use crate::{Reader, Result, Writer};
-
-/// Of a run or a task. Only tasks wait or are skipped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Of a run, a task or an attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
+    #[default]
     Waiting,
     Running,
     Succeeded,
     Failed,
-    /// A task that it needs did not succeed.
+    /// A task that it needs has failed.
+    Blocked,
+    /// It was not to run: a task by its `run_if`, or a due time by its trigger's policies.
     Skipped,
+    /// A task outside the part of the workflow that was asked for.
+    Excluded,
     Cancelled,
     /// Its process died.
     Interrupted,
 }
 
 impl State {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Waiting => "waiting",
-            Self::Running => "running",
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-            Self::Cancelled => "cancelled",
-            Self::Interrupted => "interrupted",
-        }
-    }
-
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Waiting | Self::Running)
     }
@@ -45,135 +34,99 @@ impl State {
 
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
+        self.serialize(f)
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Run {
-    pub id: i64,
-    pub workflow: String,
-    /// Of the workflow.
-    pub version: i64,
-    pub parameters: BTreeMap<String, String>,
-    pub state: State,
-    pub started_at: i64,
-    /// Unknown if the run was interrupted.
-    pub ended_at: Option<i64>,
-    /// In the workflow's order.
-    pub tasks: Vec<TaskRun>,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    #[default]
+    Manual,
+    Trigger,
+    Backfill,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TaskRun {
-    pub name: String,
-    /// The worksheet or dashboard that it runs, at the version that was current when the run began.
-    pub kind: ObjectKind,
-    pub object: String,
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    #[serde(skip)]
+    pub id: i64,
+    pub workflow: String,
     pub version: i64,
-    pub cluster: Option<String>,
+    /// Of all objects, when the run was made.
+    pub revision: i64,
+    pub cause: Cause,
+    pub trigger: Option<String>,
+    pub started_by: Option<String>,
+    /// Whether `started_by` chose a parameter's value, and so had a hand in the SQL.
+    pub has_given_parameters: bool,
+    /// What the dates in its parameters are reckoned from.
+    pub scheduled_at: i64,
+    pub parameters: BTreeMap<String, String>,
+    /// It waits while this many runs of the workflow are running.
+    pub at_once: Option<u32>,
+    /// The command line that drives it; `None` is the server.
+    pub driver: Option<String>,
     pub state: State,
-    /// When all that it needs had succeeded.
+    pub is_cancelling: bool,
+    /// Why it was skipped, or failed as a whole.
+    pub reason: Option<String>,
+    pub queued_at: i64,
+    pub started_at: Option<i64>,
+    /// Unknown if the run was interrupted.
+    pub ended_at: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskKind {
+    #[default]
+    Worksheet,
+    Dashboard,
+    Checks,
+    Shell,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskRun {
+    /// In the workflow.
+    #[serde(skip)]
+    pub position: usize,
+    pub name: String,
+    pub kind: TaskKind,
+    /// The worksheet or dashboard that it runs, and its version.
+    pub object: Option<(String, i64)>,
+    /// The run's, until a repair moves it on.
+    pub revision: i64,
+    pub cluster: String,
+    pub state: State,
+    /// Why it waits, or did not run.
+    pub reason: Option<String>,
+    /// When all that it needs had ended.
     pub ready_at: Option<i64>,
     pub started_at: Option<i64>,
     pub ended_at: Option<i64>,
     pub attempts: u32,
+    /// The attempts that count against its retries.
+    pub failures: u32,
+    /// Those that lost a race with other work, or were cut off with nothing done.
+    pub mishaps: u32,
+    pub retry_at: Option<i64>,
     pub rows_written: u64,
-    /// Why it failed or was skipped.
     pub error: Option<String>,
 }
 
-impl TaskRun {
-    /// How long it waited for a free place on its cluster.
-    pub fn queued_ms(&self) -> i64 {
-        between(self.ready_at, self.started_at)
-    }
-
-    pub fn ran_ms(&self) -> i64 {
-        between(self.started_at, self.ended_at)
-    }
-}
-
-fn between(start: Option<i64>, end: Option<i64>) -> i64 {
-    start.zip(end).map_or(0, |(start, end)| (end - start).max(0))
-}
-
-impl Reader {
-    pub fn run(&self, id: i64) -> Result<Option<Run>> {
-        Ok(self.runs_where("id = ?", [id])?.pop())
-    }
-
-    /// Newest first.
-    pub fn runs(&self, workflow: Option<&str>, limit: u32) -> Result<Vec<Run>> {
-        match workflow {
-            Some(workflow) => self.runs_where("workflow_key = ? ORDER BY id DESC LIMIT ?", (fold(workflow), limit)),
-            None => self.runs_where("true ORDER BY id DESC LIMIT ?", [limit]),
-        }
-    }
-
-    /// The runs recorded as running.
-    pub fn open_runs(&self) -> Result<Vec<i64>> {
-        self.rows("SELECT id FROM runs WHERE state = 'running'", [], |row| Ok(row.get(0)?))
-    }
-
-    pub fn task_run(&self, run: i64, position: usize) -> Result<Option<TaskRun>> {
-        Ok(self.tasks_where("run_id = ? AND position = ?", (run, position as i64))?.pop())
-    }
-
-    fn runs_where(&self, condition: &str, params: impl Params) -> Result<Vec<Run>> {
-        let columns = "id, workflow, version, parameters, state, started_at, ended_at";
-        self.rows(&format!("SELECT {columns} FROM runs WHERE {condition}"), params, |row| {
-            let id = row.get(0)?;
-            Ok(Run {
-                id,
-                workflow: row.get(1)?,
-                version: row.get(2)?,
-                parameters: serde_json::from_value(row.get(3)?)?,
-                state: serde_json::from_value(row.get::<_, String>(4)?.into())?,
-                started_at: row.get(5)?,
-                ended_at: row.get(6)?,
-                tasks: self.tasks_where("run_id = ? ORDER BY position", [id])?,
-            })
-        })
-    }
-
-    fn tasks_where(&self, condition: &str, params: impl Params) -> Result<Vec<TaskRun>> {
-        let sql = format!("SELECT record FROM run_tasks WHERE {condition}");
-        self.rows(&sql, params, |row| Ok(serde_json::from_value(row.get(0)?)?))
-    }
-}
-
-impl Writer {
-    /// Records a new run and its tasks, and sets its id.
-    pub fn add_run(&self, run: &mut Run) -> Result<()> {
-        let parameters = serde_json::to_string(&run.parameters)?;
-        self.execute(
-            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                fold(&run.workflow),
-                &run.workflow,
-                run.version,
-                parameters,
-                run.state.as_str(),
-                run.started_at,
-                run.ended_at,
-            ),
-        )?;
-        run.id = self.sql().last_insert_rowid();
-        run.tasks.iter().enumerate().try_for_each(|(position, task)| self.save_task_run(run.id, position, task))
-    }
-
-    /// Records how a run and its tasks ended.
-    pub fn end_run(&self, run: &Run) -> Result<()> {
-        self.execute(
-            "UPDATE runs SET state = ?, ended_at = ? WHERE id = ?",
-            (run.state.as_str(), run.ended_at, run.id),
-        )?;
-        run.tasks.iter().enumerate().try_for_each(|(position, task)| self.save_task_run(run.id, position, task))
-    }
-
-    pub fn save_task_run(&self, run: i64, position: usize, task: &TaskRun) -> Result<()> {
-        let record = serde_json::to_string(task)?;
-        self.execute("INSERT OR REPLACE INTO run_tasks VALUES (?, ?, ?)", (run, position as i64, record)).map(drop)
-    }
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// Counts from 1.
+    pub number: u32,
+    pub state: State,
+    /// Whose rights it had.
+    pub user: String,
+    pub started_at: i64,
+    pub ended_at: Option<i64>,
+    pub rows_written: u64,
+    pub error: Option<String>,
+    /// The statements as they ran, and what they printed.
+    pub log: String,
 }

@@ -11,8 +11,12 @@ use rusqlite::{Connection, ErrorCode};
 use crate::{Error, Result};
 
 /// Entry `n` takes a home from format version `n` to `n + 1`. A released entry never changes.
-const MIGRATIONS: &[&str] =
-    &[concat!(include_str!("migrations/001_catalog.sql"), include_str!("migrations/001_workspace.sql"))];
+const MIGRATIONS: &[&str] = &[concat!(
+    include_str!("migrations/001_catalog.sql"),
+    include_str!("migrations/001_workspace.sql"),
+    include_str!("migrations/001_runs.sql"),
+    include_str!("migrations/001_users.sql")
+)];
 
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 
@@ -21,6 +25,8 @@ const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 /// Each process that finds itself alone reads the whole write-ahead log, so it is kept short.
 const LOG_BYTES: u64 = 1 << 20;
+
+const MAX_IDLE_CONNECTIONS: usize = 64;
 
 /// Further writes that commit together with a transaction's, such as a task's success.
 pub type Record = Box<dyn FnOnce(&Writer) -> Result<()> + Send>;
@@ -34,6 +40,8 @@ pub struct Metastore {
 struct Shared {
     path: PathBuf,
     idle: Mutex<Vec<Connection>>,
+    /// SQLite makes writers poll for its lock. Those of one process queue here instead.
+    writing: Mutex<()>,
 }
 
 /// One consistent snapshot, held until it is dropped.
@@ -48,7 +56,9 @@ pub struct Writer(Reader);
 impl Metastore {
     /// Opens the file, creating or migrating it if need be.
     pub fn open(path: &Path) -> Result<Self> {
-        let store = Self { shared: Arc::new(Shared { path: path.to_owned(), idle: Mutex::default() }) };
+        let store = Self {
+            shared: Arc::new(Shared { path: path.to_owned(), idle: Mutex::default(), writing: Mutex::default() }),
+        };
         if store.read()?.format_version()? < FORMAT_VERSION {
             store.migrate()?;
         }
@@ -61,6 +71,7 @@ impl Metastore {
 
     /// Runs `work` as one transaction, which is on disk when this returns `Ok`.
     pub fn write<T, E: From<Error>>(&self, work: impl FnOnce(&Writer) -> Result<T, E>) -> Result<T, E> {
+        let _turn = self.shared.writing.lock();
         let writer = Writer(self.begin("BEGIN IMMEDIATE")?);
         let outcome = work(&writer)?;
         writer.sql().execute_batch("COMMIT").map_err(Error::from)?;
@@ -138,7 +149,10 @@ impl Drop for Reader {
         if let Some(connection) = self.connection.take()
             && (connection.is_autocommit() || connection.execute_batch("ROLLBACK").is_ok())
         {
-            self.shared.idle.lock().push(connection);
+            let mut idle = self.shared.idle.lock();
+            if idle.len() < MAX_IDLE_CONNECTIONS {
+                idle.push(connection);
+            }
         }
     }
 }

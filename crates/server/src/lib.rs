@@ -1,1 +1,27 @@
+//! What serves a home: HTTP, the PostgreSQL wire protocol, the command line's socket, and logins.
+//!
+//! Each protocol turns its requests into a [`conversation::Conversation`] on a cluster, or into calls on the
+//! workspace. A command line that finds no server uses the same [`Services`] in its own process.
 
+mod accounts;
+mod clusters;
+mod conversation;
+mod error;
+#[expect(unused_qualifications, reason = "utoipa's macros write them")]
+mod http;
+mod local;
+mod metrics;
+mod postgres;
+mod runner;
+mod serve;
+mod services;
+mod shell;
+mod throttle;
+pub mod views;
+
+pub use accounts::Accounts;
+pub use conversation::Import;
+pub use error::{Error, Result};
+pub use local::Remote;
+pub use serve::{Listeners, Server, Tls};
+pub use services::Services;

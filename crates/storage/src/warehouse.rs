@@ -28,6 +28,10 @@ impl Warehouse {
         Ok(Self { mounts: Mounts::new(&home, mounts)?, home, metastore, retention })
     }
 
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
     pub fn metastore(&self) -> &Metastore {
         &self.metastore
     }

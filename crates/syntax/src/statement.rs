@@ -133,6 +133,25 @@ pub enum Statement {
     Quit,
 }
 
+impl Statement {
+    /// Whether it leaves everything but its own session's settings as it was.
+    pub fn only_reads(&self) -> bool {
+        match self {
+            Self::CreateFunction { temporary, .. } | Self::DropFunction { temporary, .. } => *temporary,
+            // EXPLAIN ANALYZE runs the queries of an INSERT, and not the INSERT.
+            Self::Query(_) | Self::Explain { .. } | Self::Show(_) | Self::Analyze(_) => true,
+            Self::Use(_) | Self::Set { .. } | Self::SetTimeZone(_) | Self::Reset(_) => true,
+            Self::AddResource { .. } | Self::Quit => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it may do what no rollback undoes.
+    pub fn acts_outside(&self) -> bool {
+        matches!(self, Self::Dfs(_) | Self::Source(_) | Self::Shell(_))
+    }
+}
+
 /// A table, view or function, perhaps with its database.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Name {

@@ -28,6 +28,15 @@ pub fn civil_from_days(days: i32) -> (i32, u32, u32) {
     ((era * 400 + i64::from(year) + i64::from(month <= 2)) as i32, month, day_of_year - (153 * from_march + 2) / 5 + 1)
 }
 
+/// Monday is 0.
+pub fn weekday(date: i32) -> i32 {
+    (date.rem_euclid(7) + 3) % 7
+}
+
+pub fn day_of_year(date: i32) -> i32 {
+    date - days_from_civil(civil_from_days(date).0, 1, 1) + 1
+}
+
 pub fn days_in_month(year: i32, month: u32) -> u32 {
     match month {
         2 if year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) => 29,

@@ -5,6 +5,7 @@
 
 pub mod calendar;
 mod cast;
+pub mod date_pattern;
 mod java_regex;
 mod names;
 pub mod parse;

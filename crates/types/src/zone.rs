@@ -7,7 +7,7 @@ use chrono_tz::Tz;
 
 const MICROS: i64 = 1_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Zone {
     /// Seconds east of Greenwich.
     Fixed(i32),

@@ -1,14 +1,17 @@
 //! Charts: their queries, and their stored rows.
 
 use futures::{StreamExt, stream};
-use lakemill_metastore::objects::{ChartData, Object, ObjectKind};
+use lakemill_metastore::objects::{ChartData, LATEST, ObjectKind, Saved};
 use lakemill_metastore::{Reader, Record};
 use lakemill_syntax::ast::SetExpr;
 use lakemill_syntax::{Statement, parse_query, split};
-use lakemill_types::{fold, quote_name};
+use lakemill_types::{Zone, fold, quote_name};
+use tokio_util::sync::CancellationToken;
 
+use crate::dates::built_in_dates;
 use crate::definitions::{Chart, ChartKind, Dashboard, parse};
-use crate::{Error, Job, Result, Workspace, fail, find, now};
+use crate::work::least_rights;
+use crate::{Error, INTERACTIVE_CLUSTER, Job, Log, Place, Result, Workspace, fail, find};
 
 const CHARTS_AT_ONCE: usize = 4;
 
@@ -23,6 +26,8 @@ pub(crate) struct PinnedDashboard {
     name: String,
     /// Each chart's key and script.
     charts: Vec<(String, String)>,
+    /// Of the dashboard and its worksheets.
+    pub authors: Vec<String>,
 }
 
 impl Chart {
@@ -74,44 +79,31 @@ fn only_sets_up(statement: &Statement) -> bool {
 }
 
 impl PinnedDashboard {
-    pub fn new(reader: &Reader, dashboard: &Object) -> Result<Self> {
-        let pinned = |chart: Chart| {
-            Ok((chart.key(), chart.script(&find(reader, ObjectKind::Worksheet, &chart.worksheet)?.0.text)?))
-        };
-        Ok(Self {
-            name: dashboard.name.clone(),
-            charts: parse::<Dashboard>(dashboard)?.charts.into_iter().map(pinned).collect::<Result<_>>()?,
-        })
+    pub fn new(reader: &Reader, dashboard: Saved, revision: i64) -> Result<Self> {
+        let (mut charts, mut authors) = (Vec::new(), vec![dashboard.saved_by]);
+        for chart in parse::<Dashboard>(&dashboard.object)?.charts {
+            let worksheet = find(reader, ObjectKind::Worksheet, &chart.worksheet, revision)?;
+            charts.push((chart.key(), chart.script(&worksheet.object.text)?));
+            authors.push(worksheet.saved_by);
+        }
+        Ok(Self { name: dashboard.object.name, charts, authors })
     }
 
-    /// Runs every chart, with the variables of `job`. Returns what stores the results, and the first error.
-    pub async fn compute(&self, workspace: &Workspace, job: &Job) -> (Record, Option<String>) {
-        let jobs: Vec<_> = (1..)
-            .zip(&self.charts)
-            .map(|(number, (_, sql))| Job {
-                source: format!("chart {number} of {}", self.name),
-                sql: sql.clone(),
-                ..job.clone()
-            })
-            .collect();
-        let run = |job| {
-            let runner = workspace.runner.clone();
-            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
-                runner.read(job).await.map_err(|failure| failure.message)
-            }))
+    /// Runs every chart as part of `job`. Returns what stores the results, and the first error.
+    pub async fn compute(&self, place: &dyn Place, job: &Job, now: i64) -> (Record, Option<String>) {
+        let as_job = |(number, (_, sql)): (u32, &(String, String))| Job {
+            source: format!("chart {number} of {}", self.name),
+            text: sql.clone(),
+            ..job.clone()
         };
-        let results: Vec<_> = stream::iter(jobs)
-            .map(run)
-            .buffered(CHARTS_AT_ONCE)
-            .map(|ended| ended.unwrap_or_else(|error| Err(error.to_string())))
-            .collect()
-            .await;
-        let (error, own, is_cancelled) =
-            (results.iter().find_map(|result| result.as_ref().err().cloned()), self.clone(), job.cancel.is_cancelled());
+        let reads: Vec<_> = (1..).zip(&self.charts).map(|chart| place.read(as_job(chart))).collect();
+        let results: Vec<_> = stream::iter(reads).buffered(CHARTS_AT_ONCE).collect().await;
+        let error = results.iter().find_map(|result| Some(result.as_ref().err()?.message.clone()));
+        let (own, is_cancelled) = (self.clone(), job.cancel.is_cancelled());
         let record: Record = Box::new(move |writer| {
             own.charts.iter().zip(results).filter(|_| !is_cancelled).try_for_each(|((key, _), result)| match result {
-                Ok(rows) => writer.save_chart_rows(&own.name, key, &rows, now()),
-                Err(error) => writer.save_chart_error(&own.name, key, &error),
+                Ok(rows) => writer.save_chart_rows(&own.name, key, &rows, now),
+                Err(failure) => writer.save_chart_error(&own.name, key, &failure.message),
             })
         });
         (record, error)
@@ -122,7 +114,7 @@ impl Workspace {
     /// As of the last refresh.
     pub fn charts(&self, dashboard: &str) -> Result<Vec<ChartView>> {
         let reader = self.metastore.read()?;
-        let charts = parse::<Dashboard>(&find(&reader, ObjectKind::Dashboard, dashboard)?.0)?.charts;
+        let charts = parse::<Dashboard>(&find(&reader, ObjectKind::Dashboard, dashboard, LATEST)?.object)?.charts;
         charts
             .into_iter()
             .map(|chart| Ok(ChartView { data: reader.chart_data(dashboard, &chart.key())?, chart }))
@@ -130,13 +122,19 @@ impl Workspace {
     }
 
     /// A chart that fails keeps its earlier rows, beside its error.
-    pub async fn refresh(&self, dashboard: &str, cancel: tokio_util::sync::CancellationToken) -> Result<()> {
-        let pinned =
-            self.metastore.read().map_err(Error::from).and_then(|reader| {
-                PinnedDashboard::new(&reader, &find(&reader, ObjectKind::Dashboard, dashboard)?.0)
-            })?;
-        let job =
-            Job { source: String::new(), sql: String::new(), variables: crate::run::date_variables(None), cancel };
-        Ok(self.metastore.write(pinned.compute(self, &job).await.0)?)
+    pub async fn refresh(&self, dashboard: &str, cancel: CancellationToken) -> Result<()> {
+        let (pinned, user) = {
+            let reader = self.metastore.read()?;
+            let pinned =
+                PinnedDashboard::new(&reader, find(&reader, ObjectKind::Dashboard, dashboard, LATEST)?, LATEST)?;
+            let user = least_rights(&reader, &pinned.authors)?;
+            (pinned, user)
+        };
+        let (source, variables) =
+            (format!("dashboard {}", pinned.name), built_in_dates(self.clock.now(), Zone::of_process()));
+        let job = Job { source, text: String::new(), variables, user, cancel, log: Log::default() };
+        let place =
+            self.runner.admit(INTERACTIVE_CLUSTER, &job).await.map_err(|failure| Error::Invalid(failure.message))?;
+        Ok(self.metastore.write(pinned.compute(&*place, &job, self.clock.now()).await.0)?)
     }
 }

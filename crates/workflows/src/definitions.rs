@@ -3,37 +3,21 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use lakemill_metastore::objects::{Object, ObjectKind};
+use lakemill_metastore::Reader;
+use lakemill_metastore::objects::{Object, ObjectKind, Saved};
+use lakemill_metastore::runs::TaskKind;
+use lakemill_types::{Zone, did_you_mean, same_name};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::{Error, Result, fail};
+use crate::checks::Check;
+use crate::dates::DateParameter;
+use crate::trigger::Trigger;
+use crate::{DEFAULT_CLUSTER, Error, Result, fail, find};
 
 pub(crate) fn parse<T: DeserializeOwned>(object: &Object) -> Result<T> {
     serde_saphyr::from_str(&object.text).map_err(|error| Error::Invalid(error.to_string()))
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Cluster {
-    pub size: Size,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Size {
-    XSmall,
-    #[default]
-    Small,
-    Medium,
-    Large,
-    XLarge,
-}
-
-impl Size {
-    pub fn tasks_at_once(self) -> usize {
-        2 << self as usize
-    }
 }
 
 #[derive(Deserialize)]
@@ -43,7 +27,7 @@ pub(crate) struct Dashboard {
     pub charts: Vec<Chart>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Chart {
     pub worksheet: String,
@@ -58,7 +42,7 @@ pub struct Chart {
     pub value: String,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ChartKind {
     Pie,
@@ -77,9 +61,50 @@ pub(crate) struct Workflow {
     /// Variables, with their defaults.
     #[serde(default)]
     pub parameters: BTreeMap<String, String>,
+    #[serde(default)]
+    pub dates: BTreeMap<String, DateParameter>,
     pub tasks: IndexMap<String, Task>,
     #[serde(default)]
     pub triggers: Vec<Trigger>,
+    /// Names of webhooks.
+    #[serde(default)]
+    pub on_failure: Vec<String>,
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub version: i64,
+    #[serde(skip)]
+    pub saved_by: String,
+}
+
+impl Workflow {
+    pub fn find(reader: &Reader, name: &str, revision: i64) -> Result<Self> {
+        let saved = find(reader, ObjectKind::Workflow, name, revision)?;
+        let mut own: Self = parse(&saved.object)?;
+        for (number, trigger) in (1..).zip(&mut own.triggers).filter(|(_, trigger)| trigger.name.is_empty()) {
+            trigger.name = format!("{number}");
+        }
+        Ok(Self { name: saved.object.name, version: saved.version, saved_by: saved.saved_by, ..own })
+    }
+
+    pub fn trigger(&self, name: &str) -> Result<&Trigger> {
+        let Some(found) = self.triggers.iter().find(|trigger| same_name(&trigger.name, name)) else {
+            let hint = did_you_mean(name, self.triggers.iter().map(|trigger| &trigger.name));
+            fail!(Unknown: "workflow `{}` has no trigger `{name}`{hint}", self.name)
+        };
+        Ok(found)
+    }
+
+    /// The trigger whose times a run for a given date stands in for.
+    pub fn first_timed_trigger(&self) -> Option<&Trigger> {
+        self.triggers.iter().find(|trigger| matches!(trigger.schedule(), Ok(Some(_))))
+    }
+
+    /// Where dates are reckoned: by this trigger, else the first that has a time zone, else the process.
+    pub fn zone(&self, trigger: Option<&Trigger>) -> Zone {
+        let named = trigger.into_iter().chain(&self.triggers).find_map(|trigger| trigger.zone().ok()?);
+        named.map_or_else(Zone::of_process, Zone::Named)
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -87,31 +112,47 @@ pub(crate) struct Workflow {
 pub(crate) struct Task {
     worksheet: Option<String>,
     dashboard: Option<String>,
-    pub cluster: Option<String>,
+    pub checks: Option<Vec<Check>>,
+    pub shell: Option<String>,
+    cluster: Option<String>,
     #[serde(default)]
     pub needs: Vec<String>,
     #[serde(default)]
+    pub run_if: RunIf,
+    #[serde(default)]
     pub retries: u32,
     #[serde(default)]
-    pub retry_delay_seconds: u64,
-    pub timeout_seconds: Option<u64>,
+    pub retry_delay_seconds: u32,
+    pub timeout_seconds: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RunIf {
+    #[default]
+    AllSucceeded,
+    AllDone,
+    AnyFailed,
 }
 
 impl Task {
-    pub fn object(&self) -> Result<(ObjectKind, &str)> {
-        match (&self.worksheet, &self.dashboard) {
-            (Some(name), None) => Ok((ObjectKind::Worksheet, name)),
-            (None, Some(name)) => Ok((ObjectKind::Dashboard, name)),
-            _ => fail!("a task names either a worksheet or a dashboard"),
-        }
+    pub fn kind(&self) -> Result<TaskKind> {
+        Ok(match (&self.worksheet, &self.dashboard, &self.checks, &self.shell) {
+            (Some(_), None, None, None) => TaskKind::Worksheet,
+            (None, Some(_), None, None) => TaskKind::Dashboard,
+            (None, None, Some(checks), None) if !checks.is_empty() => TaskKind::Checks,
+            (None, None, None, Some(_)) => TaskKind::Shell,
+            _ => fail!("a task has one of `worksheet`, `dashboard`, `checks` and `shell`"),
+        })
     }
-}
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Trigger {
-    pub cron: String,
-    pub timezone: String,
-    #[serde(default)]
-    pub enabled: bool,
+    /// The worksheet or dashboard that it runs.
+    pub fn object(&self, reader: &Reader, revision: i64) -> Result<Option<Saved>> {
+        let named = [(ObjectKind::Worksheet, &self.worksheet), (ObjectKind::Dashboard, &self.dashboard)];
+        named.into_iter().find_map(|(kind, name)| Some(find(reader, kind, name.as_ref()?, revision))).transpose()
+    }
+
+    pub fn cluster(&self) -> &str {
+        self.cluster.as_deref().unwrap_or(DEFAULT_CLUSTER)
+    }
 }

@@ -7,26 +7,16 @@ use std::path::{Path, PathBuf};
 use lakemill_metastore::objects::{Object, ObjectKind};
 use lakemill_types::fold;
 
-use crate::check::{Within, check};
-use crate::definitions::{Chart, Dashboard, parse};
-use crate::{Error, Result, Workspace, fail, now};
+use crate::{Error, Result, fail};
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 const UNSUPPORTED_FOLDERS: [&str; 3] = ["flows", "notebooks", "connections"];
-
-#[derive(Debug, Default)]
-pub struct Applied {
-    /// The objects that got a new version, each with its number.
-    pub saved: Vec<(ObjectKind, String, i64)>,
-    pub unchanged: usize,
-    pub notes: Vec<String>,
-}
 
 fn extensions(kind: ObjectKind) -> &'static [&'static str] {
     if kind == ObjectKind::Worksheet { &["sql", "hql"] } else { &["yaml", "yml"] }
 }
 
-fn file_name(object: &Object) -> String {
+pub(crate) fn file_name(object: &Object) -> String {
     format!("{}s/{}.{}", object.kind, object.name, extensions(object.kind)[0])
 }
 
@@ -76,47 +66,13 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Object>> {
     Ok(objects)
 }
 
-impl Workspace {
-    /// Saves all of the objects or, if that would leave any object of the home invalid, none.
-    pub fn apply(&self, objects: &[Object]) -> Result<Applied> {
-        self.metastore.write(|writer| {
-            let mut applied = Applied::default();
-            for object in objects {
-                match writer.object(object.kind, &object.name)? {
-                    Some((current, _)) if current == *object => applied.unchanged += 1,
-                    _ => applied.saved.push((object.kind, object.name.clone(), writer.save_object(object, now())?)),
-                }
-            }
-            for kind in ObjectKind::ALL {
-                for object in writer.objects(kind)? {
-                    let notes = check(writer, &object).within(file_name(&object))?;
-                    applied.notes.extend(notes.into_iter().filter(|_| objects.contains(&object)));
-                    if kind == ObjectKind::Dashboard {
-                        writer.retain_charts(
-                            &object.name,
-                            &parse::<Dashboard>(&object)?.charts.iter().map(Chart::key).collect::<Vec<_>>(),
-                        )?;
-                    }
-                }
-            }
-            Ok(applied)
-        })
-    }
-
-    /// Returns how many files were written.
-    pub fn export(&self, folder: &Path) -> Result<usize> {
-        let (reader, mut count) = (self.metastore.read()?, 0);
-        for kind in ObjectKind::ALL {
-            for object in reader.objects(kind)? {
-                let usual = folder.join(file_name(&object));
-                let mut spellings = extensions(kind).iter().map(|extension| usual.with_extension(extension));
-                let path = spellings.find(|path| path.exists()).unwrap_or(usual.clone());
-                fs::create_dir_all(folder.join(format!("{kind}s")))
-                    .and_then(|()| fs::write(&path, &object.text))
-                    .map_err(at(&path))?;
-                count += 1;
-            }
-        }
-        Ok(count)
-    }
+pub fn write_folder(folder: &Path, objects: &[Object]) -> Result<()> {
+    objects.iter().try_for_each(|object| {
+        let usual = folder.join(file_name(object));
+        let mut spellings = extensions(object.kind).iter().map(|extension| usual.with_extension(extension));
+        let path = spellings.find(|path| path.exists()).unwrap_or(usual.clone());
+        fs::create_dir_all(folder.join(format!("{}s", object.kind)))
+            .and_then(|()| fs::write(&path, &object.text))
+            .map_err(at(&path))
+    })
 }

@@ -1,29 +1,62 @@
-//! Workspace objects and DAG runs. SQL is run by a [`Runner`], so nothing here knows the engine.
+//! Workspace objects, triggers and DAG runs, behind a [`Runner`] and a [`Clock`].
+//!
+//! The metastore is the only state. Starting, cancelling or repairing a run just writes a record, from any
+//! process; a [`Scheduler`] notices and acts, and a new one goes on from wherever a killed one stood.
 
-mod check;
+mod backfill;
+mod checks;
+mod clock;
+mod cluster;
 mod dashboard;
+mod dates;
 mod definitions;
+mod drive;
 mod files;
-mod run;
+mod firing;
+mod graph;
+mod log;
+mod objects;
+mod runner;
+mod runs;
+mod scheduler;
 mod task;
+#[cfg(test)]
+mod tests;
+mod trigger;
+mod validate;
+mod work;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use async_trait::async_trait;
+pub use backfill::{Backfill, Backfilled};
+pub use clock::{Clock, SystemClock};
+pub use cluster::{ClusterDefinition, DEFAULT_CLUSTER, INTERACTIVE_CLUSTER};
 pub use dashboard::ChartView;
 pub use definitions::Chart;
-pub use files::{Applied, read_folder};
-use lakemill_metastore::objects::{Object, ObjectKind};
-use lakemill_metastore::{Metastore, Reader, Record};
+pub use files::{read_folder, write_folder};
+pub use firing::TriggerView;
+use lakemill_metastore::objects::{ObjectKind, Saved};
+use lakemill_metastore::{Metastore, Reader, Writer};
 use lakemill_types::did_you_mean;
-use tokio_util::sync::CancellationToken;
+pub use log::Log;
+pub use objects::{Applied, SavedVersion};
+pub use runner::{Failure, Job, Place, Runner, Success};
+pub use runs::RunRequest;
+pub use scheduler::{Driver, Scheduler};
+use tokio::sync::Notify;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
     Invalid(String),
+    #[error("{0}")]
+    Unknown(String),
+    #[error("{0}")]
+    Denied(String),
+    /// What was asked does not fit how things stand now.
+    #[error("{0}")]
+    Conflict(String),
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: std::io::Error },
     #[error(transparent)]
@@ -33,55 +66,40 @@ pub enum Error {
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 macro_rules! fail {
+    ($kind:ident: $($message:tt)*) => {
+        return Err($crate::Error::$kind(format!($($message)*)))
+    };
     ($($message:tt)*) => {
         return Err($crate::Error::Invalid(format!($($message)*)))
     };
 }
 use fail;
 
-/// A script, to be run in a session of its own.
-#[derive(Clone)]
-pub struct Job {
-    /// Names the script in errors.
-    pub source: String,
-    pub sql: String,
-    pub variables: BTreeMap<String, String>,
-    pub cancel: CancellationToken,
-}
-
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub message: String,
-    /// Whether other work got in the way, so that trying again at once may succeed.
-    pub is_conflict: bool,
-}
-
-#[async_trait]
-pub trait Runner: Send + Sync {
-    /// Runs the script, all or nothing. `record` is told how many rows were written, and what it gives is
-    /// committed together with them.
-    async fn write(&self, job: Job, record: Box<dyn FnOnce(u64) -> Record + Send>) -> Result<(), Failure>;
-
-    /// The rows of the script's last query, as a JSON array of arrays.
-    async fn read(&self, job: Job) -> Result<String, Failure>;
-}
-
 #[derive(Clone)]
 pub struct Workspace {
     pub metastore: Metastore,
-    /// Where a run holds a lock for as long as its process lives.
-    pub lock_folder: PathBuf,
-    pub runner: Arc<dyn Runner>,
+    /// Where a command line that drives runs holds a lock, for as long as it lives.
+    lock_folder: PathBuf,
+    runner: Arc<dyn Runner>,
+    clock: Arc<dyn Clock>,
+    /// Spares this process's scheduler the wait for its next look.
+    news: Arc<Notify>,
 }
 
-fn now() -> i64 {
-    chrono::Utc::now().timestamp_millis()
+impl Workspace {
+    pub fn new(metastore: Metastore, lock_folder: PathBuf, runner: Arc<dyn Runner>, clock: Arc<dyn Clock>) -> Self {
+        Self { metastore, lock_folder, runner, clock, news: Arc::default() }
+    }
+
+    /// One transaction, of which the scheduler is told. `work` is given the time.
+    fn change<T>(&self, work: impl FnOnce(&Writer, i64) -> Result<T>) -> Result<T> {
+        self.metastore.write(|writer| work(writer, self.clock.now())).inspect(|_| self.news.notify_one())
+    }
 }
 
-/// The current object of this name, and its version.
-fn find(reader: &Reader, kind: ObjectKind, name: &str) -> Result<(Object, i64)> {
-    let Some(found) = reader.object(kind, name)? else {
-        fail!("unknown {kind} `{name}`{}", did_you_mean(name, reader.object_names(kind)?))
+pub fn find(reader: &Reader, kind: ObjectKind, name: &str, revision: i64) -> Result<Saved> {
+    let Some(found) = reader.object(kind, name, revision)? else {
+        fail!(Unknown: "unknown {kind} `{name}`{}", did_you_mean(name, reader.object_names(kind)?))
     };
     Ok(found)
 }

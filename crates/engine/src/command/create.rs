@@ -35,7 +35,7 @@ pub(super) fn check_name(name: &Ident) -> Result<()> {
 
 pub(super) fn checked_location(work: &Work, written: &str) -> Result<Location> {
     let location = Location::parse(written)?;
-    work.mounts().check(&location)?;
+    work.callers_mounts().check(&location)?;
     Ok(location)
 }
 

@@ -57,8 +57,7 @@ async fn to_directory(
     local: bool,
     format: &FormatClause,
 ) -> Result<(Target, Vec<DataFile>)> {
-    let folder =
-        if local && !path.starts_with("file:") { Location::local(path.as_ref())?.to_string() } else { path.to_owned() };
+    let folder = if local { work.callers_mounts().local(path)?.to_string() } else { path.to_owned() };
     let (folder, rows) = (checked_location(work, &folder)?, Binder::new(work).query(query)?);
     let stored = |value: Typed| {
         Ok::<_, crate::Error>(functions::cast(value.clone(), &storable(&value.sql_type)?, &work.context)?)

@@ -27,8 +27,7 @@ pub(super) async fn load(
     let table = work.table(name)?;
     let partition = partition_spec::whole_name(work, &table, spec).at(&name.name)?;
     let destination = Destination::writable(work, &table, "LOAD DATA").at(&name.name)?;
-    let pattern =
-        if local && !path.starts_with("file:") { Location::local(path.as_ref())? } else { Location::parse(path)? };
+    let pattern = if local { work.callers_mounts().local(path)? } else { Location::parse(path)? };
     let sources = source_files(work, &pattern).await?;
     let Some(folder) = folder_of(&partition_of(work, &table, &partition)?)? else {
         // A managed table is Delta, so the files are read, by its declared format, and not moved.
@@ -57,7 +56,7 @@ pub(super) async fn load(
 }
 
 async fn source_files(work: &Work, pattern: &Location) -> Result<Vec<FolderFile>> {
-    work.mounts().check(pattern)?;
+    work.callers_mounts().check(pattern)?;
     let (matches, listing) = (work.mounts().glob(pattern).await?, work.transaction.listing().await?);
     let mut files = Vec::new();
     for entry in matches {

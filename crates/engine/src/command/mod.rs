@@ -82,6 +82,17 @@ impl From<Rows> for Outcome {
     }
 }
 
+/// The columns that [`run`] would give.
+pub(crate) fn columns(work: &Work, statement: &Statement) -> Result<Option<Vec<Column>>> {
+    Ok(Some(match statement {
+        Statement::Query(query) => crate::bind::Binder::new(work).query(query)?.columns(),
+        Statement::Explain { .. } => query::plan_rows("").columns,
+        Statement::Show(show) => show::show(work, show)?.columns,
+        Statement::Set { value: None, .. } => show::settings(&work.settings, None).columns,
+        _ => return Ok(None),
+    }))
+}
+
 pub(crate) async fn run(
     session: &mut Session,
     work: &Work,
@@ -146,7 +157,7 @@ pub(crate) async fn run(
             session.settings.reset(keys, &defaults)?.into()
         }
         S::Dfs(args) => host::dfs(work, args, output).await?.into(),
-        S::Shell(line) => host::shell(line, output).await?.into(),
+        S::Shell(line) => host::shell(work, line, output).await?.into(),
         S::Source(_) | S::Quit => fail!("this command must stand alone"),
     })
 }

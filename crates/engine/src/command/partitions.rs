@@ -25,8 +25,12 @@ fn own_location(work: &Work, table: &Table, written: &str) -> Result<String> {
             table.definition
         );
     };
-    let location = Location::parse(location)?.resolve(written)?;
-    work.mounts().check(&location)?;
+    let of_table = Location::parse(location)?;
+    let location = of_table.resolve(written)?;
+    match location.relative_to(&of_table) {
+        Some(_) => work.mounts().check(&location)?,
+        None => work.callers_mounts().check(&location)?,
+    }
     Ok(location.to_string())
 }
 

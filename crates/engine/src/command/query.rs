@@ -43,5 +43,9 @@ pub(super) async fn explain(work: &Work, statement: &Statement, analyze: bool, v
         }
         text += &prepared.physical_text(analyze);
     }
-    Ok(Rows::of_lines("plan", text.lines().map(str::to_owned)))
+    Ok(plan_rows(&text))
+}
+
+pub(super) fn plan_rows(text: &str) -> Rows {
+    Rows::of_lines("plan", text.lines().map(str::to_owned))
 }

@@ -87,10 +87,8 @@ async fn as_filter(work: &Work, distinct: &Aggregate) -> Result<Option<LogicalPl
     let Some(table) = provider.downcast_ref::<TableSource>().filter(|table| table.is_unchanging()) else {
         return Ok(None);
     };
-    let (types, memory) = (
-        distinct.schema.fields().iter().map(|field| field.data_type()).collect_vec(),
-        work.settings.memory_limit() / 4,
-    );
+    let (types, memory) =
+        (distinct.schema.fields().iter().map(|field| field.data_type()).collect_vec(), work.memory_limit() / 4);
     if types.iter().any(|own| own.is_nested() || own.is_null())
         || !(LEAST_ROWS..(memory / 16) as u64).contains(&table.estimated_rows(&scan.filters).await?)
     {

@@ -1,4 +1,4 @@
-//! The memory pool that all statements of a process share.
+//! The memory pool that all statements of a process share, and each cluster's part of it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,6 +15,18 @@ pub(crate) struct MemoryUsage {
     total: AtomicUsize,
     /// The part that is held by operators that cannot spill.
     pinned: AtomicUsize,
+    /// For a cluster, the process's usage and its limit.
+    within: Option<(Arc<Self>, usize)>,
+}
+
+impl MemoryUsage {
+    pub fn within(whole: &Arc<Self>, limit: usize) -> Self {
+        Self { within: Some((Arc::clone(whole), limit)), ..Self::default() }
+    }
+
+    pub fn total(&self) -> usize {
+        self.total.load(Relaxed)
+    }
 }
 
 /// DataFusion's own pools let operators that could spill starve those that cannot. Here the first kind is
@@ -52,6 +64,12 @@ impl Pool {
         ))
     }
 
+    /// Each usage that this pool counts towards, with its limit.
+    fn scopes(&self) -> impl Iterator<Item = (&MemoryUsage, usize)> {
+        let whole = self.usage.within.as_ref().map(|(usage, limit)| (&**usage, *limit));
+        [(&*self.usage, self.limit)].into_iter().chain(whole)
+    }
+
     fn holder(&self, reservation: &MemoryReservation) -> Holder {
         match reservation.consumer() {
             consumer if consumer.can_spill() && self.may_spill => Holder::Spilling,
@@ -67,23 +85,29 @@ impl MemoryPool for Pool {
     }
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.usage.total.fetch_add(bytes, Relaxed);
-        self.usage.pinned.fetch_add(if self.holder(reservation) == Holder::Pinned { bytes } else { 0 }, Relaxed);
+        for (usage, _) in self.scopes() {
+            usage.total.fetch_add(bytes, Relaxed);
+            usage.pinned.fetch_add(if self.holder(reservation) == Holder::Pinned { bytes } else { 0 }, Relaxed);
+        }
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.usage.total.fetch_sub(bytes, Relaxed);
-        self.usage.pinned.fetch_sub(if self.holder(reservation) == Holder::Pinned { bytes } else { 0 }, Relaxed);
+        for (usage, _) in self.scopes() {
+            usage.total.fetch_sub(bytes, Relaxed);
+            usage.pinned.fetch_sub(if self.holder(reservation) == Holder::Pinned { bytes } else { 0 }, Relaxed);
+        }
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let wanted = reservation.size() + bytes;
         let has_room = match self.holder(reservation) {
             Holder::Spilling if reservation.consumer().name().starts_with("Repartition") => wanted <= self.limit / 4,
-            Holder::Spilling if reservation.size() > 0 => self.reserved() + bytes <= self.limit / 2,
+            Holder::Spilling if reservation.size() > 0 => {
+                self.scopes().all(|(usage, limit)| usage.total() + bytes <= limit / 2)
+            }
             // With nothing to spill, a refusal would fail the statement.
             Holder::Spilling | Holder::Merging => wanted <= self.limit,
-            Holder::Pinned => self.usage.pinned.load(Relaxed) + bytes <= self.limit,
+            Holder::Pinned => self.scopes().all(|(usage, limit)| usage.pinned.load(Relaxed) + bytes <= limit),
         };
         // However full the pool is, each operator may hold enough to make progress.
         if !has_room && wanted > (self.limit / 16).max(8 << 20) {
@@ -95,7 +119,7 @@ impl MemoryPool for Pool {
     }
 
     fn reserved(&self) -> usize {
-        self.usage.total.load(Relaxed)
+        self.usage.total()
     }
 
     fn memory_limit(&self) -> MemoryLimit {

@@ -57,13 +57,13 @@ impl Prepared {
     }
 
     pub(super) async fn of_optimized(work: &Work, plan: LogicalPlan) -> Result<Self> {
-        let (limit, logical) = (work.settings.memory_limit(), lakemill_functions::share_json_parses(plan)?);
+        let (limit, logical) = (work.memory_limit(), lakemill_functions::share_json_parses(plan)?);
         let shape = Shape::of(&logical).await?;
 
         let has_room_for_sets = shape.input_rows.saturating_mul(SET_ENTRY_BYTES) < limit as u64;
         let logical = if has_room_for_sets { logical } else { without_sets(work, logical)? };
 
-        let mut config = configuration(limit);
+        let mut config = configuration(work);
         let options = config.options_mut();
         if shape.input_rows <= SMALL_INPUT_ROWS || work.one_stream.load(Ordering::Relaxed) {
             options.execution.target_partitions = 1;
@@ -77,7 +77,7 @@ impl Prepared {
         };
         let runs_merged_at_once = (limit / config.target_partitions() / (32 << 20)).clamp(4, 64);
         let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(Pool::new(&work.memory, limit)))
+            .with_memory_pool(Arc::new(Pool::new(&work.allotment.memory, limit)))
             .with_disk_manager_builder(
                 DiskManagerBuilder::default()
                     .with_mode(spills)
@@ -134,13 +134,14 @@ impl Prepared {
 
 pub(super) fn optimize(work: &Work, plan: LogicalPlan) -> Result<LogicalPlan> {
     let (plan, optimizer) = stop_runaway_inlining(plan)?;
-    let state = SessionStateBuilder::new().with_config(configuration(work.settings.memory_limit()));
+    let state = SessionStateBuilder::new().with_config(configuration(work));
     Ok(state.with_optimizer_rules(optimizer.rules).build().optimize(&plan)?)
 }
 
-fn configuration(memory_limit: usize) -> SessionConfig {
+fn configuration(work: &Work) -> SessionConfig {
     let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
     let options = config.options_mut();
+    options.execution.target_partitions = work.allotment.threads;
     // Scans divide their own files, in order.
     options.optimizer.repartition_file_scans = false;
     options.execution.enable_file_stream_work_stealing = false;
@@ -153,7 +154,7 @@ fn configuration(memory_limit: usize) -> SessionConfig {
     // So each batch gets a file of its own, and the pool lets shuffles hold enough that few are spilled.
     options.execution.max_spill_file_size_bytes =
         ConfigNonZeroUsize::try_new(1).unwrap_or(options.execution.max_spill_file_size_bytes);
-    options.execution.sort_spill_reservation_bytes = (memory_limit / 64).min(10 << 20);
+    options.execution.sort_spill_reservation_bytes = (work.memory_limit() / 64).min(10 << 20);
     config
 }
 

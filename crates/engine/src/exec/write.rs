@@ -14,7 +14,7 @@ use crate::work::Work;
 
 /// What each of so many writers may hold.
 pub(crate) fn writer_budget(work: &Work, writers: usize) -> usize {
-    (work.settings.memory_limit() / 4 / writers).max(16 << 20)
+    (work.memory_limit() / 4 / writers).max(16 << 20)
 }
 
 /// The plan has exactly the columns that a [`RowWriter`] takes.

@@ -1,7 +1,6 @@
 //! Commands that copy and move.
 
 use std::io;
-use std::path::Path;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -27,15 +26,15 @@ enum Source {
 }
 
 impl Side {
-    fn locate(self, operand: &str) -> Outcome<Location> {
+    fn locate(self, mounts: &Mounts, operand: &str) -> Outcome<Location> {
         Ok(match self {
-            Self::Host if !operand.is_empty() && !operand.starts_with("file:/") => Location::local(Path::new(operand))?,
-            _ => Location::parse(operand)?,
+            Self::Host => mounts.local(operand)?,
+            Self::Mounted => Location::parse(operand)?,
         })
     }
 
     async fn sources(self, mounts: &Mounts, operand: &str) -> Outcome<Vec<Entry>> {
-        let location = self.locate(operand)?;
+        let location = self.locate(mounts, operand)?;
         // The shell has expanded host names already, so `a[1].csv` is most likely just that.
         if let Self::Host = self
             && let Some(entry) = mounts.stat(&location).await?
@@ -50,6 +49,9 @@ pub(super) async fn put(call: &mut Invocation<'_>) -> Outcome {
     let ["-", target] = call.operands else {
         return transfer(call, Side::Host, Side::Mounted, Source::Keep).await;
     };
+    if call.mounts.host != crate::HostAccess::AsProcess {
+        return refuse("-", "A server cannot read your standard input; use `hadoop fs -put`");
+    }
     let target = Location::parse(target)?;
     require_parent(call.mounts, &target).await?;
     require_writable(call.mounts, &target, call.has("-f")).await?;
@@ -74,7 +76,7 @@ pub(super) async fn rename(call: &mut Invocation<'_>) -> Outcome {
 
 pub(super) async fn get_merged(call: &mut Invocation<'_>) -> Outcome {
     let (operands, target) = split_target(call.operands);
-    let (mounts, target) = (call.mounts, Side::Host.locate(target)?);
+    let (mounts, target) = (call.mounts, Side::Host.locate(call.mounts, target)?);
     require_writable(mounts, &target, true).await?;
     let mut files = Vec::new();
     for operand in operands {
@@ -103,7 +105,7 @@ fn split_target<'a>(operands: &'a [&'a str]) -> (&'a [&'a str], &'a str) {
 async fn transfer(call: &mut Invocation<'_>, from: Side, to: Side, source: Source) -> Outcome {
     let (mounts, replace) = (call.mounts, call.has("-f"));
     let (operands, target_text) = split_target(call.operands);
-    let target = to.locate(target_text)?;
+    let target = to.locate(call.mounts, target_text)?;
     let mut entries = Vec::new();
     for operand in operands {
         let outcome = from.sources(mounts, operand).await;

@@ -46,7 +46,7 @@ pub(super) struct Grid {
 
 impl Grid {
     pub fn new(heading: &Heading, one_page: bool) -> Self {
-        Self { columns: heading.columns.clone(), zone: heading.zone(), one_page, page: Vec::new(), left_out: 0 }
+        Self { columns: heading.columns.clone(), zone: heading.zone, one_page, page: Vec::new(), left_out: 0 }
     }
 
     fn print_page(&mut self, out: &mut dyn Write) -> io::Result<()> {

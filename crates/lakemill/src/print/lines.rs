@@ -21,14 +21,12 @@ pub(super) struct Separated {
 
 impl Separated {
     pub fn start(format: Format, heading: &Heading, out: &mut dyn Write) -> io::Result<Self> {
-        let (own, mut line) = (Self { format, zone: heading.zone(), padded: false }, String::new());
-        if format != Format::Hive || heading.settings.is("hive.cli.print.header", "true") {
-            let with_tables =
-                format == Format::Hive && heading.settings.is("hive.resultset.use.unique.column.names", "true");
+        let (own, mut line) = (Self { format, zone: heading.zone, padded: false }, String::new());
+        if format != Format::Hive || heading.is_printed_by_hive {
             for (index, (column, table)) in heading.columns.iter().zip(&heading.tables).enumerate() {
                 let name = table
                     .as_ref()
-                    .filter(|_| with_tables)
+                    .filter(|_| format == Format::Hive)
                     .map_or(column.name.clone(), |table| format!("{table}.{}", column.name));
                 own.field(index, Some(&if format == Format::Hive { name.to_lowercase() } else { name }), &mut line);
             }
@@ -83,7 +81,7 @@ impl Json {
         let columns =
             heading.columns.iter().map(|column| json!({ "name": column.name, "type": column.sql_type.to_string() }));
         write!(out, r#"{{"columns":{},"rows":["#, serde_json::Value::from_iter(columns))?;
-        Ok(Self { zone: heading.zone(), is_empty: true })
+        Ok(Self { zone: heading.zone, is_empty: true })
     }
 }
 

@@ -58,7 +58,7 @@ impl Terminal {
         Self { is_interactive: true, reports_progress: self.reports_progress || self.format != Format::Hive, ..self }
     }
 
-    pub fn failed(&mut self, error: &lakemill_engine::Error) {
+    pub fn failed(&mut self, error: &anyhow::Error) {
         self.sheet = None;
         self.out.flush().ok();
         eprintln!("{}: {error}", if self.format == Format::Hive { "FAILED" } else { "error" });
@@ -101,6 +101,15 @@ impl Output for Terminal {
     fn raw(&mut self) -> &mut (dyn Write + Send) {
         &mut self.out
     }
+}
+
+/// The columns at `right_aligned` hold numbers.
+pub fn show_table<const N: usize>(
+    titles: [&str; N],
+    rows: impl Iterator<Item = Vec<String>>,
+    right_aligned: &[usize],
+) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", table(titles, rows, |column| right_aligned.contains(&column)))
 }
 
 /// Of milliseconds from 1970.

@@ -81,7 +81,7 @@ struct Results {
 
 impl Output for Results {
     fn heading(&mut self, heading: &Heading) -> io::Result<()> {
-        (self.rows, self.zone) = (Vec::new(), heading.zone());
+        (self.rows, self.zone) = (Vec::new(), heading.zone);
         Ok(())
     }
 

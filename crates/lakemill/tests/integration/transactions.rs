@@ -44,7 +44,7 @@ fn of_two_overwrites_the_later_commit_fails_and_appends_both_count() {
         slow.session.begin().unwrap();
         slow.run(statement).unwrap();
         quick.run(statement).unwrap();
-        assert_eq!(slow.commit().is_err_and(|error| error.is_retryable()), conflicts);
+        assert_eq!(slow.commit().is_err_and(|error| error.kind() == lakemill_engine::ErrorKind::Conflict), conflicts);
         assert_eq!(quick.run("select * from t").unwrap(), rows);
     }
 }

@@ -1,6 +1,8 @@
 
 -- Every version of every worksheet, workflow, dashboard and cluster.
 CREATE TABLE objects (
+    -- Counts the saves of all objects, so that one number says what a run saw.
+    revision INTEGER PRIMARY KEY AUTOINCREMENT,
     kind     TEXT NOT NULL,
     key      TEXT NOT NULL,
     version  INTEGER NOT NULL,
@@ -8,7 +10,8 @@ CREATE TABLE objects (
     -- NULL if this version removed the object.
     text     TEXT,
     saved_at INTEGER NOT NULL,
-    PRIMARY KEY (kind, key, version)
+    saved_by TEXT NOT NULL,
+    UNIQUE (kind, key, version)
 ) STRICT;
 
 CREATE VIEW current_objects AS
@@ -26,23 +29,4 @@ CREATE TABLE chart_data (
     PRIMARY KEY (dashboard_key, chart)
 ) STRICT;
 
-CREATE TABLE runs (
-    id           INTEGER PRIMARY KEY AUTOINCREMENT,
-    workflow_key TEXT NOT NULL,
-    workflow     TEXT NOT NULL,
-    version      INTEGER NOT NULL,
-    parameters   TEXT NOT NULL,
-    state        TEXT NOT NULL,
-    started_at   INTEGER NOT NULL,
-    ended_at     INTEGER
-) STRICT;
-
-CREATE INDEX runs_by_workflow ON runs (workflow_key, id);
-CREATE INDEX open_runs ON runs (id) WHERE state = 'running';
-
-CREATE TABLE run_tasks (
-    run_id   INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
-    position INTEGER NOT NULL,
-    record   TEXT NOT NULL,
-    PRIMARY KEY (run_id, position)
-) STRICT, WITHOUT ROWID;
+CREATE TABLE stopped_clusters (key TEXT PRIMARY KEY) STRICT;

@@ -1,14 +1,13 @@
 //! Java's `SimpleDateFormat`, in the US locale: weeks begin on Sunday, and week 1 holds 1 January.
 
 use itertools::Itertools;
-use lakemill_types::Zone;
-use lakemill_types::calendar::*;
 
-use crate::date::{day_of_year, weekday};
+use crate::Zone;
+use crate::calendar::*;
 
-pub(crate) const DAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub const DAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 #[rustfmt::skip]
-pub(crate) const MONTHS: [&str; 12] = [
+pub const MONTHS: [&str; 12] = [
     "January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December",
 ];
 
@@ -27,7 +26,7 @@ impl Item {
     }
 }
 
-pub(crate) struct DatePattern(Vec<Item>);
+pub struct DatePattern(Vec<Item>);
 
 fn start_of_week(date: i32) -> i32 {
     date - (weekday(date) + 1) % 7

@@ -1,0 +1,82 @@
+//! A session, in this process or on the home's server.
+
+use anyhow::Result;
+use lakemill_engine::{Flow, Output, Session};
+use lakemill_server::{Import, Remote, Services};
+use tokio_util::sync::CancellationToken;
+
+use crate::home::Home;
+
+pub enum Link {
+    Own(Box<Session>),
+    Server(Remote),
+}
+
+impl Link {
+    pub async fn open(home: &Home, cluster: Option<String>, settings: Vec<(String, String)>) -> Result<Self> {
+        // A shell task passes its cluster on to the commands that it calls.
+        let cluster = cluster.or_else(|| std::env::var("LAKEMILL_CLUSTER").ok());
+        if let Some(mut server) = home.server().await? {
+            server.open(cluster, settings).await?;
+            return Ok(Self::Server(server));
+        }
+        let engine = home.open().await?;
+        let mut session = Session::new(engine.clone());
+        if let Some(cluster) = cluster {
+            Services::for_command_line(engine).size_to_cluster(&mut session, &cluster).await?;
+        }
+        settings.iter().try_for_each(|(key, value)| session.settings().set(key, value))?;
+        Ok(Self::Own(Box::new(session)))
+    }
+
+    pub fn database(&self) -> &str {
+        match self {
+            Self::Own(session) => session.database(),
+            Self::Server(server) => server.database(),
+        }
+    }
+
+    pub async fn names(&mut self) -> Result<Vec<String>> {
+        Ok(match self {
+            Self::Own(session) => session.names()?,
+            Self::Server(server) => server.names().await?,
+        })
+    }
+
+    pub async fn run(
+        &mut self,
+        source: &str,
+        script: &str,
+        output: &mut dyn Output,
+        cancel: &CancellationToken,
+    ) -> Result<Flow> {
+        Ok(match self {
+            Self::Own(session) => {
+                session.cancel_with(cancel.clone());
+                session.run(source, script, output).await?
+            }
+            Self::Server(server) => server.run(source, script, output, cancel).await?,
+        })
+    }
+
+    pub async fn import(
+        &mut self,
+        import: Import,
+        progress: impl Fn(f64) + Send + Sync + 'static,
+        cancel: &CancellationToken,
+    ) -> Result<lakemill_import::Summary> {
+        Ok(match self {
+            Self::Own(session) => {
+                session.cancel_with(cancel.clone());
+                session.import(import.path, &import.table, import.mode, import.options, progress).await?
+            }
+            Self::Server(server) => server.import(import, progress, cancel).await?,
+        })
+    }
+
+    pub async fn close(self) {
+        if let Self::Own(session) = self {
+            session.close().await;
+        }
+    }
+}

@@ -1,0 +1,21 @@
+
+CREATE TABLE users (
+    key           TEXT PRIMARY KEY,
+    name          TEXT NOT NULL,
+    role          TEXT NOT NULL,
+    -- Argon2, in PHC form. NULL until a password is set.
+    password_hash TEXT
+) STRICT, WITHOUT ROWID;
+
+INSERT INTO users VALUES ('owner', 'owner', 'administrator', NULL);
+
+CREATE TABLE tokens (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- SHA-256 of the token, which is not kept.
+    hash       BLOB NOT NULL UNIQUE,
+    user_key   TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    purpose    TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER
+) STRICT;

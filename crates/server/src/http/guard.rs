@@ -1,0 +1,88 @@
+//! Who is asking, and whether they may.
+
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::Response;
+use axum_extra::extract::CookieJar;
+use lakemill_engine::Caller;
+use lakemill_metastore::users::{Purpose, Role, User};
+
+use super::App;
+use crate::accounts::Credential;
+use crate::error::fail;
+use crate::{Error, Result};
+
+pub(super) const PUBLIC_PATHS: [&str; 3] = ["/healthz", "/signin", "/api/login"];
+pub(super) const COOKIE: &str = "lakemill_session";
+
+#[derive(Clone)]
+pub(super) struct Login {
+    pub user: User,
+    pub credential: Credential,
+}
+
+impl Login {
+    pub fn caller(&self) -> Caller {
+        Caller { user: Some(self.user.name.clone()), role: self.user.role, host: None }
+    }
+}
+
+pub(super) async fn admit(State(app): State<App>, mut request: Request, next: Next) -> Result<Response> {
+    let Some(credential) = credential(&request)? else { return Ok(next.run(request).await) };
+    let login = Login { user: app.accounts.user_of(&credential)?, credential };
+    request.extensions_mut().insert(login.clone());
+    let mut response = next.run(request).await;
+    response.extensions_mut().insert(login);
+    Ok(response)
+}
+
+/// `None` if the route needs none.
+fn credential(request: &Request) -> Result<Option<Credential>> {
+    let authorization =
+        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    // A browser adds its cookie to any site's requests, but never a token.
+    if token.is_none() && !request.method().is_safe() && is_from_another_site(request) {
+        fail!(Denied: "requests from other sites are refused");
+    }
+    Ok(match (token, CookieJar::from_headers(request.headers()).get(COOKIE)) {
+        _ if PUBLIC_PATHS.contains(&request.uri().path()) => None,
+        (Some((_, secret)), _) => Some(Credential::token(Purpose::Api, secret.trim())),
+        (None, Some(cookie)) => Some(Credential::token(Purpose::Session, cookie.value())),
+        (None, None) => {
+            fail!(NotSignedIn: "sign in, or send `Authorization: Bearer TOKEN`; `lakemill token` prints one")
+        }
+    })
+}
+
+/// Another port of this host is another site too, which `SameSite` does not see.
+fn is_from_another_site(request: &Request) -> bool {
+    let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+    let host = text("host").or(request.uri().authority().map(|authority| authority.as_str()));
+    match (text("sec-fetch-site"), text("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin.split_once("://").is_none_or(|(_, authority)| Some(authority) != host),
+        (None, None) => false,
+    }
+}
+
+macro_rules! roles {
+    ($($role:ident),*) => {$(
+        /// A login with at least this role.
+        pub(super) struct $role(pub Login);
+
+        impl FromRequestParts<App> for $role {
+            type Rejection = Error;
+
+            async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+                match parts.extensions.get::<Login>() {
+                    Some(login) if login.user.role >= Role::$role => Ok(Self(login.clone())),
+                    _ => fail!(Denied: "only {}s may do this", Role::$role),
+                }
+            }
+        }
+    )*};
+}
+roles!(Viewer, Editor, Administrator);

@@ -1,0 +1,111 @@
+//! The HTTP API. Every route needs a login unless it is listed as public, and each handler names the role it needs.
+
+mod accounts;
+mod catalog;
+mod clusters;
+mod description;
+mod extract;
+mod guard;
+mod imports;
+mod objects;
+mod queries;
+mod runs;
+mod sql;
+mod status;
+mod workflows;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::http::{HeaderValue, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Router};
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::error::Kind;
+use crate::metrics::Metrics;
+use crate::{Accounts, Error, Result, Services};
+
+const MAX_BODY_BYTES: usize = 32 << 20;
+
+pub(crate) type App = Arc<Shared>;
+type Routes = OpenApiRouter<App>;
+
+pub(crate) struct Shared {
+    pub services: Services,
+    pub accounts: Accounts,
+    pub metrics: Metrics,
+    has_tls: bool,
+    sessions: sql::Sessions,
+    queries: queries::Queries,
+}
+
+impl Shared {
+    pub fn new(services: Services, has_tls: bool) -> Self {
+        let (accounts, (sessions, queries)) = (Accounts::new(services.metastore().clone()), Default::default());
+        Self { services, accounts, metrics: Metrics::new(), has_tls, sessions, queries }
+    }
+
+    pub fn forget_idle_clients(&self) {
+        self.sessions.forget_idle();
+        self.queries.forget_idle();
+    }
+}
+
+pub(crate) fn router(app: App) -> Router {
+    let parts = [
+        accounts::routes(),
+        catalog::routes(),
+        clusters::routes(),
+        imports::routes(),
+        objects::routes(),
+        queries::routes(),
+        runs::routes(),
+        sql::routes(),
+        status::routes(),
+        workflows::routes(),
+    ];
+    let (router, api) = parts.into_iter().fold(description::base(), Routes::merge).split_for_parts();
+    router
+        .fallback(async || Error::new(Kind::Unknown, "there is no such route; /api/openapi.json lists them"))
+        .layer(Extension(Arc::new(description::complete(api))))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(from_fn_with_state(Arc::clone(&app), guard::admit))
+        .layer(CatchPanicLayer::custom(|_| Error::new(Kind::Internal, "this is a bug in Lakemill").into_response()))
+        .layer(from_fn_with_state(Arc::clone(&app), observe))
+        .with_state(app)
+}
+
+async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
+    // The query is left out of the log, as it may hold a sign-in code.
+    let (started, method, path) = (Instant::now(), request.method().clone(), request.uri().path().to_owned());
+    let route = request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned();
+    let mut response = next.run(request).await;
+    let (status, user) =
+        (response.status().as_u16(), response.extensions().get::<guard::Login>().map(|login| &*login.user.name));
+    app.metrics.count_request(&route, status, started.elapsed());
+    if route != "/healthz" {
+        tracing::info!(%method, path, status, user, ms = started.elapsed().as_millis() as u64, "request");
+    }
+    for (name, value) in [
+        (header::CACHE_CONTROL, "no-store"),
+        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// For work on the metastore that may wait for its lock, or be long.
+async fn blocking<T: Send + 'static, E: Into<Error>>(
+    app: &App,
+    work: impl FnOnce(&Shared) -> Result<T, E> + Send + 'static,
+) -> Result<T> {
+    let app = Arc::clone(app);
+    tokio::task::spawn_blocking(move || work(&app).map_err(Into::into)).await?
+}

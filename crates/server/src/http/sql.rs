@@ -1,0 +1,208 @@
+//! Scripts whose results are streamed, and the sessions that scripts may share.
+
+use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{IntoResponse, NoContent};
+use futures::{FutureExt, StreamExt, stream};
+use lakemill_engine::Summary;
+use lakemill_types::Zone;
+use lakemill_types::render::json_rows;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::extract::{Json, Path};
+use super::guard::{Login, Viewer};
+use super::{App, Routes};
+use crate::Result;
+use crate::conversation::{Conversation, Encoder, Event, Running};
+use crate::error::fail;
+use crate::views::Column;
+
+const MAX_SESSIONS_OF_A_USER: usize = 100;
+const SESSION_IDLE_LIFE: Duration = Duration::from_secs(3600);
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(run_sql)).routes(routes!(open_session)).routes(routes!(close_session))
+}
+
+#[derive(Default)]
+pub(super) struct Sessions(Mutex<HashMap<String, Kept>>);
+
+struct Kept {
+    user: String,
+    used: Instant,
+    conversation: Arc<Conversation>,
+}
+
+impl Sessions {
+    pub fn forget_idle(&self) {
+        self.0.lock().retain(|_, kept| {
+            if Arc::strong_count(&kept.conversation) > 1 {
+                kept.used = Instant::now();
+            }
+            kept.used.elapsed() < SESSION_IDLE_LIFE
+        });
+    }
+
+    fn get(&self, id: &str, login: &Login) -> Result<Arc<Conversation>> {
+        let mut all = self.0.lock();
+        let Some(kept) = all.get_mut(id).filter(|kept| kept.user == login.user.name) else {
+            fail!(Unknown: "you have no session {id}; one ends after an hour without use")
+        };
+        kept.used = Instant::now();
+        Ok(Arc::clone(&kept.conversation))
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Script {
+    /// Statements, run in turn until one fails. Each is all or nothing.
+    sql: String,
+    database: Option<String>,
+    /// What `${name}` stands for. A value is put into the SQL as it is, as in Hive.
+    #[serde(default)]
+    variables: BTreeMap<String, String>,
+    /// Without one, the script gets a session of its own.
+    session: Option<String>,
+    cluster: Option<String>,
+}
+
+impl Script {
+    /// The conversation must be kept for as long as the script runs.
+    pub fn start<T: Send + 'static>(
+        self,
+        app: &App,
+        login: &Login,
+        encode: impl Encoder<T>,
+    ) -> Result<(Arc<Conversation>, Running<T>)> {
+        let conversation = match (&self.session, &self.cluster) {
+            (Some(_), Some(_)) => fail!(Invalid: "a session keeps the cluster that it was opened with"),
+            (Some(id), None) => app.sessions.get(id, login)?,
+            (None, cluster) => Arc::new(Conversation::open(&app.services, cluster.as_deref())?),
+        };
+        let label = self.sql.clone();
+        let running = conversation.start(login.caller(), &label, encode, |session, output| {
+            async move {
+                self.variables
+                    .iter()
+                    .try_for_each(|(name, value)| session.settings().set(&format!("hivevar:{name}"), value))?;
+                self.database.map(|name| session.use_database(&name)).transpose()?;
+                session.run("the script", &self.sql, output).await
+            }
+            .boxed()
+        });
+        Ok((conversation, running))
+    }
+}
+
+/// Of a statement that has succeeded.
+#[derive(Clone, Serialize, ToSchema)]
+pub(super) struct Done {
+    rows_returned: Option<u64>,
+    rows_written: Option<u64>,
+    ran_ms: u64,
+}
+
+impl From<Summary> for Done {
+    fn from(Summary { rows_returned, rows_written, elapsed }: Summary) -> Self {
+        Self { rows_returned, rows_written, ran_ms: elapsed.as_millis() as u64 }
+    }
+}
+
+fn as_lines() -> impl Encoder<String> {
+    let mut zone = Zone::UTC;
+    move |event| {
+        let line = match event {
+            Event::Rows(batch) => {
+                let mut line = r#"{"rows":["#.to_owned();
+                json_rows(&batch, zone, true, &mut line).map_err(io::Error::other)?;
+                return Ok(line + "]}\n");
+            }
+            Event::Heading(heading) => {
+                zone = heading.zone;
+                json!({"columns": Column::all(&heading.columns)})
+            }
+            Event::Finished(summary) => json!({"done": Done::from(summary)}),
+            Event::Notice(message) => json!({"notice": message}),
+            Event::Printed(bytes) => json!({"printed": String::from_utf8_lossy(&bytes)}),
+        };
+        Ok(format!("{line}\n"))
+    }
+}
+
+/// Run a script, and stream its results. Closing the connection cancels.
+///
+/// Each line is a JSON object with one key. A statement gives `columns` and any number of `rows` if it is a query,
+/// perhaps `notice` and `printed`, and then `done`. The last line is `end` or `error`. An error that comes before
+/// any line is an ordinary error response.
+#[utoipa::path(post, path = "/api/sql", request_body = Script, responses((status = 200, body = String, content_type = "application/x-ndjson")))]
+async fn run_sql(
+    State(app): State<App>,
+    Viewer(login): Viewer,
+    Json(script): Json<Script>,
+) -> Result<impl IntoResponse> {
+    const END: &str = "{\"end\":true}\n";
+    let (conversation, mut running) = script.start(&app, &login, as_lines())?;
+    let (first, rest) = match running.next().await {
+        Some(line) => (line, Some((conversation, running))),
+        None => (running.end().await.map(|_| END.to_owned())?, None),
+    };
+    let rest = stream::unfold(rest, async |state| {
+        let (conversation, mut running) = state?;
+        Some(match running.next().await {
+            Some(line) => (line, Some((conversation, running))),
+            None => (
+                running.end().await.map_or_else(|error| format!("{}\n", json!({"error": error})), |_| END.to_owned()),
+                None,
+            ),
+        })
+    });
+    let lines = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);
+    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewSession {
+    cluster: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Opened {
+    id: String,
+}
+
+/// Open a session, which keeps its database, settings and temporary tables from one script to the next.
+#[utoipa::path(post, path = "/api/sessions", request_body = NewSession, responses((status = 200, body = Opened)))]
+async fn open_session(
+    State(app): State<App>,
+    Viewer(login): Viewer,
+    Json(wanted): Json<NewSession>,
+) -> Result<Json<Opened>> {
+    let conversation = Arc::new(Conversation::open(&app.services, wanted.cluster.as_deref())?);
+    let (id, mut all) = (uuid::Uuid::new_v4().to_string(), app.sessions.0.lock());
+    if all.values().filter(|kept| kept.user == login.user.name).count() >= MAX_SESSIONS_OF_A_USER {
+        fail!(TooMany: "you have {MAX_SESSIONS_OF_A_USER} sessions; close some");
+    }
+    all.insert(id.clone(), Kept { user: login.user.name, used: Instant::now(), conversation });
+    Ok(Json(Opened { id }))
+}
+
+/// Close a session, and drop its temporary tables.
+#[utoipa::path(delete, path = "/api/sessions/{id}", params(("id" = String, Path)), responses((status = 204)))]
+async fn close_session(State(app): State<App>, Viewer(login): Viewer, Path(id): Path<String>) -> Result<NoContent> {
+    app.sessions.get(&id, &login)?;
+    app.sessions.0.lock().remove(&id);
+    Ok(NoContent)
+}

@@ -1,0 +1,156 @@
+//! Runs a workflow's tasks on the engine.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use lakemill_engine::{Caller, Engine, ErrorKind, Heading, Output, Session, Summary};
+use lakemill_types::Zone;
+use lakemill_types::render::json_rows;
+use lakemill_workflows::{Failure, Job, Log, Place, Runner, Success};
+
+use crate::clusters::Clusters;
+
+/// A chart's rows are stored, and read, as one text.
+const MAX_RESULT_BYTES: usize = 256 << 20;
+const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Sessions {
+    pub engine: Arc<Engine>,
+    pub clusters: Arc<Clusters>,
+}
+
+#[async_trait]
+impl Runner for Sessions {
+    async fn admit(&self, cluster: &str, job: &Job) -> Result<Arc<dyn Place>, Failure> {
+        let cluster = self.clusters.get(cluster).map_err(Failure::new)?;
+        let place = cluster.admit(&job.user.name, &job.source, &job.cancel).await.map_err(Failure::new)?;
+        Ok(Arc::new(Turn { engine: Arc::clone(&self.engine), place }))
+    }
+
+    fn webhooks(&self) -> Vec<String> {
+        self.engine.webhooks().keys().cloned().collect()
+    }
+
+    async fn call_webhook(&self, name: &str, body: String) -> Result<(), Failure> {
+        let address = self
+            .engine
+            .webhooks()
+            .get(name)
+            .ok_or_else(|| Failure::new("lakemill.toml did not name it at start-up"))?;
+        let call = async {
+            let client = reqwest::Client::builder()
+                .timeout(WEBHOOK_TIMEOUT)
+                .redirect(reqwest::redirect::Policy::none())
+                .build()?;
+            client.post(address).header("content-type", "application/json").body(body).send().await
+        };
+        // The address is often a secret.
+        let status = call.await.map_err(|error| Failure::new(format!("{:?}", error.without_url())))?.status();
+        if status.is_success() { Ok(()) } else { Err(Failure::new(format!("it answered {status}"))) }
+    }
+}
+
+struct Turn {
+    engine: Arc<Engine>,
+    place: lakemill_engine::Place,
+}
+
+impl Turn {
+    /// Without `success`, nothing is committed, and the last result's rows are returned.
+    async fn run(&self, job: Job, success: Option<Success>) -> Result<String, Failure> {
+        let mut session = Session::new(Arc::clone(&self.engine));
+        session.work_on(&self.place);
+        session.work_for(Caller { user: Some(job.user.name), role: job.user.role, host: None });
+        session.cancel_with(job.cancel);
+        let mut results =
+            Results { json: success.is_none().then(String::new), zone: Zone::UTC, rows_written: 0, log: job.log };
+        let running = self.place.run(async move {
+            let outcome = async {
+                job.variables
+                    .iter()
+                    .try_for_each(|(name, value)| session.settings().set(&format!("hivevar:{name}"), value))?;
+                session.begin()?;
+                session.run(&job.source, &job.text, &mut results).await?;
+                if let Some(success) = success {
+                    session.commit(Some(success(results.rows_written))).await?;
+                }
+                Ok(results.json.unwrap_or_default())
+            }
+            .await;
+            session.close().await;
+            outcome
+        });
+        running
+            .await
+            .map_err(|error| Failure { message: error.to_string(), is_conflict: error.kind() == ErrorKind::Conflict })
+    }
+}
+
+#[async_trait]
+impl Place for Turn {
+    async fn write(&self, job: Job, success: Success) -> Result<(), Failure> {
+        self.run(job, Some(success)).await.map(drop)
+    }
+
+    async fn read(&self, job: Job) -> Result<String, Failure> {
+        Ok(format!("[{}]", self.run(job, None).await?))
+    }
+
+    async fn shell(&self, job: Job, cluster: &str) -> Result<(), Failure> {
+        crate::shell::run(self.engine.warehouse(), job, cluster).await.map_err(Failure::new)
+    }
+}
+
+struct Results {
+    /// The last result's rows, if they are wanted.
+    json: Option<String>,
+    zone: Zone,
+    rows_written: u64,
+    log: Log,
+}
+
+impl Output for Results {
+    fn starting(&mut self, sql: &str) {
+        self.log.line(format_args!("{sql};"));
+    }
+
+    fn heading(&mut self, heading: &Heading) -> io::Result<()> {
+        self.zone = heading.zone;
+        self.json.iter_mut().for_each(String::clear);
+        Ok(())
+    }
+
+    fn rows(&mut self, batch: &RecordBatch) -> io::Result<()> {
+        let Some(json) = &mut self.json else { return Ok(()) };
+        json_rows(batch, self.zone, json.is_empty(), json).map_err(io::Error::other)?;
+        if json.len() > MAX_RESULT_BYTES {
+            return Err(io::Error::other(format!(
+                "a chart's rows may take at most {} MB; choose an axis with fewer values",
+                MAX_RESULT_BYTES >> 20
+            )));
+        }
+        Ok(())
+    }
+
+    fn finished(&mut self, summary: &Summary) -> io::Result<()> {
+        self.rows_written += summary.rows_written.unwrap_or(0);
+        let written = summary.rows_written.map_or(String::new(), |rows| format!(", {rows} rows written"));
+        self.log.line(format_args!("-- {:.3} s{written}", summary.elapsed.as_secs_f64()));
+        Ok(())
+    }
+
+    fn notice(&mut self, message: &str) {
+        self.log.line(format_args!("-- note: {message}"));
+    }
+
+    fn raw(&mut self) -> &mut (dyn Write + Send) {
+        &mut self.log
+    }
+
+    fn wants_rows(&self) -> bool {
+        self.json.is_some()
+    }
+}

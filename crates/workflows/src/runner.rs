@@ -1,0 +1,63 @@
+//! What runs need of the world: places on clusters, SQL, shells and webhooks.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use lakemill_metastore::Record;
+use lakemill_metastore::users::User;
+use tokio_util::sync::CancellationToken;
+
+use crate::Log;
+
+/// A script, to be run in a session or a shell of its own.
+#[derive(Clone)]
+pub struct Job {
+    /// Names the script in errors.
+    pub source: String,
+    pub text: String,
+    pub variables: BTreeMap<String, String>,
+    /// Whose rights it has.
+    pub user: User,
+    pub cancel: CancellationToken,
+    pub log: Log,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub message: String,
+    /// Whether other work got in the way, so that trying again at once may succeed.
+    pub is_conflict: bool,
+}
+
+impl Failure {
+    pub fn new(message: impl ToString) -> Self {
+        Self { message: message.to_string(), is_conflict: false }
+    }
+}
+
+/// Given the number of rows written, says what is to be committed together with them.
+pub type Success = Box<dyn FnOnce(u64) -> Record + Send>;
+
+#[async_trait]
+pub trait Runner: Send + Sync {
+    /// Waits for a turn on the cluster, which lasts until the place is dropped.
+    async fn admit(&self, cluster: &str, job: &Job) -> Result<Arc<dyn Place>, Failure>;
+
+    fn webhooks(&self) -> Vec<String>;
+
+    async fn call_webhook(&self, name: &str, body: String) -> Result<(), Failure>;
+}
+
+/// Each call ends soon after its job is cancelled.
+#[async_trait]
+pub trait Place: Send + Sync {
+    /// Runs SQL, all or nothing.
+    async fn write(&self, job: Job, success: Success) -> Result<(), Failure>;
+
+    /// The rows of the SQL's last query, as a JSON array of arrays. Nothing is committed.
+    async fn read(&self, job: Job) -> Result<String, Failure>;
+
+    /// Runs a shell script, whose `hive` commands work on `cluster`.
+    async fn shell(&self, job: Job, cluster: &str) -> Result<(), Failure>;
+}
