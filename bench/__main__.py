@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bench import latency, logs, medallion
+from bench import chain, interfaces, latency, logs, medallion
 from bench.measure import Bench
 
 WORKLOADS = Path(__file__).parent / "workloads"
@@ -22,6 +22,9 @@ def main() -> None:
     night.add_argument("--lines", type=int, nargs="+", default=[3_000_000])
     night.add_argument("--sql", type=Path, default=WORKLOADS / "logs.sql")
     workloads.add_parser("latency", help="whole small processes, also on a table with 10,000 partitions")
+    tasks = workloads.add_parser("chain", help="a workflow of trivial tasks, one after another")
+    tasks.add_argument("--tasks", type=int, nargs="+", default=[40])
+    workloads.add_parser("interfaces", help="a small and a large result through each way in to a server")
     args = parser.parse_args()
 
     args.data.mkdir(parents=True, exist_ok=True)
@@ -32,6 +35,11 @@ def main() -> None:
     elif args.workload == "logs":
         for lines in args.lines:
             logs.compare(bench, lines, args.sql.resolve())
+    elif args.workload == "chain":
+        for length in args.tasks:
+            chain.compare(bench, length)
+    elif args.workload == "interfaces":
+        interfaces.measure(bench)
     else:
         latency.measure(bench)
 

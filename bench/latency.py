@@ -26,5 +26,7 @@ def measure(bench: Bench) -> None:
             for name in tables:
                 day = FIRST_DAY + timedelta(PARTITIONS + turn)
                 timed(f"{name}: add one", f"alter table {name} add partition (dt = '{day}')", "")
-                timed(f"{name}: query one", f"select n from {name} where dt = date_add('{FIRST_DAY}', {turn})", str(turn))
+                timed(
+                    f"{name}: query one", f"select n from {name} where dt = date_add('{FIRST_DAY}', {turn})", str(turn)
+                )
     bench.report(f"whole processes, on tables of {PARTITIONS:,} partitions")

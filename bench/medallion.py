@@ -13,7 +13,9 @@ from bench.measure import Bench, Cost, duckdb, require_equal, run
 
 DATABASE = "workflow_demo"
 TABLES = {"orders": f"{DATABASE}.orders_bronze", "customer": f"{DATABASE}.customers_bronze"}
-STORED = re.compile(r"create (?:or replace )?(?:materialized view|table)(?: if not exists)? (\S+) as\s(.*)", re.I | re.S)
+STORED = re.compile(
+    r"create (?:or replace )?(?:materialized view|table)(?: if not exists)? (\S+) as\s(.*)", re.I | re.S
+)
 
 
 def generate(bench: Bench, scale: float) -> Path:

@@ -119,7 +119,11 @@ def s3_server(folder: Path) -> Iterator[Server]:
     credentials = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
     with running(command, folder / "weed.log", lambda: answers_http(ports["s3.port"]), **credentials):
         S3FileSystem(
-            access_key=key, secret_key=secret, region="us-east-1", endpoint_override=endpoint, allow_bucket_creation=True
+            access_key=key,
+            secret_key=secret,
+            region="us-east-1",
+            endpoint_override=endpoint,
+            allow_bucket_creation=True,
         ).create_dir("lake")
         yield Server("s3://lake", credentials | {"AWS_ENDPOINT_URL": endpoint})
 

@@ -26,7 +26,9 @@ def test_hive_takes_its_flags_and_stops_at_the_first_failure(mill):
             "select\r\n  idd from ${table};\r\ndrop table ${table}",
         }
     )
-    output, errors = mill.call("hive", "-i", "init.sql", "-hivevar", "n=7", "-hiveconf", "x=y", "-f", "main.sql", status=1)
+    output, errors = mill.call(
+        "hive", "-i", "init.sql", "-hivevar", "n=7", "-hiveconf", "x=y", "-f", "main.sql", status=1
+    )
     assert output == "t.id\tt.z\n7\tUTCy\nset\nx=y\nset\nnothing is undefined\nhello\n"
     assert "FAILED: unknown column `idd`; did you mean `id`?\n  at main.sql, line 4, column 3" in errors
     assert mill.call("hive", "-S", "-e", "desc d.t id") == (f"{'id':20}\t{'int':20}\t{'':20}\n", "")

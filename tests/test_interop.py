@@ -76,7 +76,11 @@ def test_deltalake_and_duckdb_read_a_managed_table(mill):
     assert plain(DeltaTable(link).to_pyarrow_table(engine="datafusion")) == ROWS
     assert plain(duckdb.sql(f"set TimeZone = 'UTC'; from '{link}/*.parquet'").to_arrow_table()) == ROWS
     mill.rows("delete from t where id % 2 = 1; update t set `名称` = 'new' where id = 2")
-    assert plain(DeltaTable(link).to_pyarrow_table(engine="datafusion")) == [ROWS[0], ROWS[2] | {"名称": "new"}, *ROWS[4::2]]
+    assert plain(DeltaTable(link).to_pyarrow_table(engine="datafusion")) == [
+        ROWS[0],
+        ROWS[2] | {"名称": "new"},
+        *ROWS[4::2],
+    ]
     assert DeltaTable(link, version=0).to_pyarrow_table(engine="datafusion").num_rows == COUNT
 
 

@@ -56,7 +56,10 @@ def test_a_killed_run_leaves_each_task_wholly_old_or_wholly_new(mill):
 
     kill_at_random_moments(mill, lambda g: ["lakemill", "run", "flow", "--param", f"g={g}"], generations)
     assert generations() == (99, 99)
-    assert DeltaTable(mill.home / "warehouse/default/c").to_pyarrow_table(engine="datafusion")["g"].to_pylist() == [99] * ROWS
+    assert (
+        DeltaTable(mill.home / "warehouse/default/c").to_pyarrow_table(engine="datafusion")["g"].to_pylist()
+        == [99] * ROWS
+    )
     assert not list((mill.home / "scratch").iterdir())
 
 

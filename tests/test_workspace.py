@@ -32,7 +32,9 @@ tasks:
 
 
 def charts(mill):
-    return [(chart["rows"], chart["error"]) for chart in json.loads(mill("dashboard", "d", "--format", "json"))["charts"]]
+    return [
+        (chart["rows"], chart["error"]) for chart in json.loads(mill("dashboard", "d", "--format", "json"))["charts"]
+    ]
 
 
 def test_objects_are_versioned_and_export_as_written(mill):
@@ -77,7 +79,11 @@ def test_a_failed_task_is_rolled_back_and_skips_what_needs_it(mill):
     mill.write(WORKSPACE)
     mill("apply", "w")
     run = json.loads(mill.call("lakemill", "run", "checked", "--format", "json", status=1)[0])
-    assert [(task["state"], task["attempts"]) for task in run["tasks"]] == [("succeeded", 1), ("failed", 2), ("skipped", 0)]
+    assert [(task["state"], task["attempts"]) for task in run["tasks"]] == [
+        ("succeeded", 1),
+        ("failed", 2),
+        ("blocked", 0),
+    ]
     assert "too big\n  at worksheet check, line 1" in run["tasks"][1]["error"]
     assert mill.rows("select n from t") == [[9]]
 

@@ -15,7 +15,12 @@ LITERALS = {
     "d": [f"date '{day}'" for day in ("2024-02-29", "2023-12-31", "2024-01-01", "1999-07-15", "2024-03-10")],
     "b": ["true", "false"],
 }
-ANY_TYPE = ["if(<b>, <X>, <X>)", "coalesce(<X>, <X>)", "nullif(<X>, <X>)", "case <i> when 1 then <X> when 2 then <X> end"]
+ANY_TYPE = [
+    "if(<b>, <X>, <X>)",
+    "coalesce(<X>, <X>)",
+    "nullif(<X>, <X>)",
+    "case <i> when 1 then <X> when 2 then <X> end",
+]
 ANY_TYPE += ["array(<X>, <X>)[<i> % 3]", "named_struct('p', <X>, 'q', <s>).p", "sort_array(array(<X>, <X>, <X>))[1]"]
 FORMS = {
     "i": "(<i> + <i>) ; (<i> * <i>) ; (<i> % <i>) ; (- <i>) ; abs(<i>) ; (<i> & <i>) ; int(<f>) ; int(<l>) ; length(<s>)"
@@ -89,7 +94,9 @@ class Generator:
             return f"select k, j, {aggregates} from ({inner}) t group by k, j {rollup}"
         if shape == 3:
             order, frame = f"partition by t.{key} order by id", self.chance.choice(FRAMES)
-            ranked = self.pick("rank() ; dense_rank() ; cume_dist()") + f" over (order by t.{key} {self.pick('asc ; desc')})"
+            ranked = (
+                self.pick("rank() ; dense_rank() ; cume_dist()") + f" over (order by t.{key} {self.pick('asc ; desc')})"
+            )
             framed = of(self.pick("sum(<i>) ; count(<X>) ; max(<X>) ; avg(<m>) ; first_value(<X>, true)"), depth=1)
             return f"select id, {ranked}, {framed} over ({order} {frame}), {of('lag(<X>, 2)')} over ({order}) from t"
         matches = f"t.{key} {self.pick('= ; = ; <=>')} u.{key}"

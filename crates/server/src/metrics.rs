@@ -20,11 +20,6 @@ pub(crate) struct Metrics {
     ended_runs: Family<Labels, Counter>,
 }
 
-/// The library writes label values as they are.
-fn escaped(value: &str) -> String {
-    value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
-}
-
 impl Metrics {
     pub fn new() -> Self {
         let request_seconds =
@@ -38,7 +33,7 @@ impl Metrics {
     }
 
     pub fn count_ended_run(&self, workflow: &str, state: State) {
-        self.ended_runs.get_or_create(&vec![("workflow", escaped(workflow)), ("state", state.to_string())]).inc();
+        self.ended_runs.get_or_create(&vec![("workflow", workflow.to_owned()), ("state", state.to_string())]).inc();
     }
 
     pub fn text(&self, services: &Services) -> Result<String> {
@@ -49,10 +44,8 @@ impl Metrics {
             open_runs.get_or_create(&vec![("state", state.to_string())]).set(count as i64);
         }
         for cluster in services.clusters.states()? {
-            let (name, running) = (
-                ("cluster", escaped(&cluster.name)),
-                cluster.jobs.iter().filter(|job| job.started_at.is_some()).count(),
-            );
+            let (name, running) =
+                (("cluster", cluster.name.clone()), cluster.jobs.iter().filter(|job| job.started_at.is_some()).count());
             for (state, count) in [(State::Running, running), (State::Waiting, cluster.jobs.len() - running)] {
                 jobs.get_or_create(&vec![name.clone(), ("state", state.to_string())]).set(count as i64);
             }

@@ -17,8 +17,9 @@ mod workflows;
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, Version, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
@@ -83,7 +84,12 @@ async fn observe(State(app): State<App>, request: Request, next: Next) -> Respon
     // The query is left out of the log, as it may hold a sign-in code.
     let (started, method, path) = (Instant::now(), request.method().clone(), request.uri().path().to_owned());
     let route = request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned();
+    let may_leave_body = request.version() <= Version::HTTP_11 && !request.body().is_end_stream();
     let mut response = next.run(request).await;
+    // A refusal may come before the body is read, and then the connection cannot be used again.
+    if may_leave_body && response.status().is_client_error() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     let (status, user) =
         (response.status().as_u16(), response.extensions().get::<guard::Login>().map(|login| &*login.user.name));
     app.metrics.count_request(&route, status, started.elapsed());

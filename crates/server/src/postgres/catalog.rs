@@ -25,6 +25,8 @@ use datafusion_pg_catalog::sql::PostgresCompatibilityParser;
 use lakemill_metastore::{Definition, Kind, Metastore, Transaction};
 use lakemill_types::{Column, SqlType, arrow_schema};
 
+use super::absent::simplified;
+
 pub(super) const CATALOG: &str = "lakemill";
 const SYSTEM_SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
 const MAX_QUERY_BYTES: usize = 64 << 10;
@@ -124,7 +126,9 @@ impl Catalog {
         if sql.len() > MAX_QUERY_BYTES {
             return plan_err!("a query of the system catalogs may be at most {MAX_QUERY_BYTES} bytes long");
         }
-        let Some(statement) = self.parser.parse(sql)?.pop() else { return plan_err!("the query is empty") };
+        let Some(statement) = self.parser.parse(simplified(sql).as_deref().unwrap_or(sql))?.pop() else {
+            return plan_err!("the query is empty");
+        };
         let plan = self.context.state().statement_to_plan(Statement::Statement(Box::new(statement))).await?;
         SQLOptions::new()
             .with_allow_ddl(false)

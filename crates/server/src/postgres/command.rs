@@ -20,7 +20,8 @@ const OTHER_SETTINGS: &[(&str, &str)] =
 
 /// They change no result.
 const IGNORED_SETTINGS: &[&str] = &["application_name", "extra_float_digits", "client_min_messages", "intervalstyle"];
-const CATALOG_FUNCTIONS: &[&str] = &["version", "current_schema", "current_schemas", "to_regtype", "format_type"];
+const CATALOG_FUNCTIONS: &[&str] =
+    &["version", "current_schema", "current_schemas", "current_setting", "to_regtype", "format_type"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Command {

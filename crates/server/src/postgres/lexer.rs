@@ -113,10 +113,16 @@ impl Sql {
             match first {
                 Lexeme::Word(word) => text += word,
                 Lexeme::Name(name) => text += &quote_name(name),
+                Lexeme::Text(value)
+                    if is_cast_to_instant(rest)
+                        && let Some(instant) = Value::instant(value) =>
+                {
+                    text += &instant.for_engine()
+                }
                 Lexeme::Text(value) => text += &quote_text(value),
                 Lexeme::Parameter(index) => text += &value(values, *index)?.for_engine(),
                 Lexeme::Blank => text.push(' '),
-                Lexeme::Mark(':') if let Some((name, after)) = renamed_type(rest) => {
+                Lexeme::Mark(':') if let Some(((_, name), after)) = renamed_type(rest) => {
                     (text, rest) = (text + "::" + name, after)
                 }
                 Lexeme::Mark(mark) => text.push(*mark),
@@ -144,8 +150,13 @@ fn value(values: &[Value], index: usize) -> Outcome<&Value> {
     values.get(index).map_or_else(|| refuse!("42P02", "there is no parameter ${}", index + 1), Ok)
 }
 
-/// If the lexemes after a `:` are another and one of [`TYPE_NAMES`], its Hive name and what follows it.
-fn renamed_type(lexemes: &[Lexeme]) -> Option<(&'static str, &[Lexeme])> {
+fn is_cast_to_instant(after: &[Lexeme]) -> bool {
+    let cast = after.strip_prefix(&[Lexeme::Mark(':')]).and_then(renamed_type);
+    cast.is_some_and(|((theirs, _), _)| matches!(theirs, "timestamptz" | "timestamp with time zone"))
+}
+
+/// If the lexemes after a `:` are another and one of [`TYPE_NAMES`], that entry and what follows it.
+fn renamed_type(lexemes: &[Lexeme]) -> Option<((&'static str, &'static str), &[Lexeme])> {
     TYPE_NAMES.iter().find_map(|(theirs, ours)| {
         let rest =
             theirs.split(' ').try_fold(lexemes.strip_prefix(&[Lexeme::Mark(':')])?, |rest, wanted| match rest {
@@ -155,7 +166,7 @@ fn renamed_type(lexemes: &[Lexeme]) -> Option<(&'static str, &[Lexeme])> {
                 _ => None,
             })?;
         let has_size = matches!(rest, [Lexeme::Mark('('), ..] | [Lexeme::Blank, Lexeme::Mark('('), ..]);
-        (!has_size || !ours.contains('(')).then_some((*ours, rest))
+        (!has_size || !ours.contains('(')).then_some(((*theirs, *ours), rest))
     })
 }
 

@@ -4,6 +4,7 @@
 //! any, and cannot cancel while rows stream, so the conversation itself is in `connection`.
 //! Names, strings and parameters are read by PostgreSQL's rules; the rest of a statement is Lakemill's SQL.
 
+mod absent;
 mod catalog;
 mod command;
 mod connection;

@@ -16,6 +16,8 @@ pub(super) enum Value {
     Decimal(String),
     Text(String),
     Bytes(Vec<u8>),
+    /// Microseconds from 1970.
+    Instant(i64),
     /// Text, and the type to read it as.
     Cast(String, &'static str),
 }
@@ -81,6 +83,11 @@ impl Value {
             _ => String::from_utf8(bytes.to_vec()).ok(),
         };
         let value = text.and_then(|text| match name {
+            _ if *pg_type == Type::TIMESTAMPTZ
+                && let Some(instant) = Self::instant(&text) =>
+            {
+                Some(instant)
+            }
             "string" => Some(Self::Text(text)),
             "int" => text.trim().parse::<i32>().ok().map(|number| Self::Integer(number.into())),
             "bigint" => text.trim().parse::<i64>().ok().map(|number| Self::Cast(number.to_string(), name)),
@@ -90,6 +97,10 @@ impl Value {
                 .iter()
                 .position(|known| text.eq_ignore_ascii_case(known))
                 .map(|at| Self::Cast((at % 2 == 1).to_string(), name)),
+            "float" | "double" => text
+                .parse::<f64>()
+                .ok()
+                .map(|number| Self::Cast(format!("{number:?}").replace("inf", "Infinity"), name)),
             "binary" => text
                 .strip_prefix("\\x")
                 .and_then(|hex| {
@@ -101,6 +112,12 @@ impl Value {
         value.map_or_else(|| refuse!("22P02", "a parameter is not a valid {pg_type}"), Ok)
     }
 
+    /// Of a time with an offset, which Hive's cast would drop.
+    pub fn instant(text: &str) -> Option<Self> {
+        let micros = DateTime::parse_from_str(&text.replacen('T', " ", 1), "%F %T%.f%#z").ok()?.timestamp_micros();
+        Some(Self::Instant(micros))
+    }
+
     /// In brackets, so that it cannot join with what stands beside it.
     pub fn for_engine(&self) -> String {
         let literal = match self {
@@ -109,6 +126,7 @@ impl Value {
             Self::Integer(number) => format!("CAST({number} AS int)"),
             Self::Decimal(digits) => format!("{digits}BD"),
             Self::Text(text) => quote_text(text),
+            Self::Instant(micros) => format!("CAST({micros}BD * 0.000001BD AS timestamp)"),
             Self::Bytes(bytes) => format!("unhex('{:02x}')", bytes.iter().format("")),
             Self::Cast(text, name) => format!("CAST({} AS {name})", quote_text(text)),
         };
@@ -119,6 +137,7 @@ impl Value {
         match self {
             Self::Null(_) | Self::Bytes(_) => "NULL".to_owned(),
             Self::Integer(number) => format!("({number})"),
+            Self::Instant(micros) => format!("to_timestamp_micros({micros})"),
             Self::Decimal(digits) | Self::Cast(digits, "int" | "bigint") => format!("({digits})"),
             Self::Text(text) | Self::Cast(text, _) => format!("'{}'", text.replace('\'', "''")),
         }

@@ -110,9 +110,8 @@ impl Cell<'_> {
     fn text(&self, out: &mut String) {
         match self.sql_type {
             SqlType::Boolean => out.push(if self.array.as_boolean().value(self.row) { 't' } else { 'f' }),
-            SqlType::Binary => {
-                drop(write!(out, "\\x{:02x}", self.array.as_binary_view().value(self.row).iter().format("")))
-            }
+            SqlType::Binary => write!(out, "\\x{:02x}", self.array.as_binary_view().value(self.row).iter().format(""))
+                .unwrap_or_default(),
             nested if nested.is_nested() => self.printer.json(self.row, out),
             _ => self.printer.text(self.row, out),
         }
