@@ -1,5 +1,7 @@
 //! Java's `SimpleDateFormat`, in the US locale: weeks begin on Sunday, and week 1 holds 1 January.
 
+use std::fmt::Write;
+
 use itertools::Itertools;
 
 use crate::Zone;
@@ -26,21 +28,58 @@ impl Item {
     }
 }
 
-pub struct DatePattern(Vec<Item>);
+pub struct DatePattern {
+    items: Vec<Item>,
+    form: Option<Form>,
+}
+
+/// A pattern such as `yyyy-MM-dd HH:mm:ss`, whose text always has the same shape and can be filled in.
+struct Form {
+    blank: [u8; 32],
+    length: usize,
+    /// Where each pair of digits goes, and which it is: the century, the year, and so on down to the second.
+    pairs: Vec<(usize, usize)>,
+}
+
+impl Form {
+    fn of(items: &[Item]) -> Option<Self> {
+        let (mut blank, mut pairs) = (String::new(), Vec::new());
+        for item in items {
+            let parts = match *item {
+                Item::Plain(c) => {
+                    blank.push(c);
+                    continue;
+                }
+                Item::Number('y', 4) => 0..2,
+                Item::Number(letter, 2) => " yMdHms".find(letter).map(|part| part..part + 1)?,
+                _ => return None,
+            };
+            for part in parts {
+                pairs.push((blank.len(), part));
+                blank.push_str("00");
+            }
+        }
+        let mut form = Self { blank: [0; 32], length: blank.len(), pairs };
+        form.blank.get_mut(..blank.len())?.copy_from_slice(blank.as_bytes());
+        Some(form)
+    }
+
+    fn fill(&self, parts: [u32; 7], out: &mut String) {
+        let mut text = self.blank;
+        for &(at, part) in &self.pairs {
+            let pair = parts[part] as u8;
+            text[at..at + 2].copy_from_slice(&[b'0' + pair / 10, b'0' + pair % 10]);
+        }
+        out.push_str(str::from_utf8(&text).map_or("", |text| &text[..self.length]));
+    }
+}
 
 fn start_of_week(date: i32) -> i32 {
     date - (weekday(date) + 1) % 7
 }
 
-#[inline(always)]
 fn padded(number: i64, width: usize, out: &mut String) {
-    let mut pair =
-        |pair: i64| [pair / 10, pair % 10].into_iter().for_each(|digit| out.push(char::from(b'0' | digit as u8 & 15)));
-    match (width, number) {
-        (2, 0..100) => pair(number),
-        (4, 0..10_000) => [number / 100, number % 100].into_iter().for_each(pair),
-        _ => out.push_str(&format!("{number:0width$}")),
-    }
+    write!(out, "{number:0width$}").unwrap_or_default();
 }
 
 impl DatePattern {
@@ -61,15 +100,23 @@ impl DatePattern {
                 }
             }
         }
-        if quoted { Err(format!("the date pattern '{pattern}' has an unclosed quote")) } else { Ok(Self(items)) }
+        if quoted {
+            Err(format!("the date pattern '{pattern}' has an unclosed quote"))
+        } else {
+            Ok(Self { form: Form::of(&items), items })
+        }
     }
 
     pub fn format(&self, instant: i64, zone: Zone, out: &mut String) {
         let (date, time) = split_day(zone.to_wall(instant));
         let ((year, month, day), second) = (civil_from_days(date), time / MICROS_PER_SECOND);
+        if let (Some(form), Ok(year @ ..10_000)) = (&self.form, u32::try_from(year)) {
+            let second = second as u32;
+            return form.fill([year / 100, year % 100, month, day, second / 3600, second / 60 % 60, second % 60], out);
+        }
         let (hour, week_year) = (second / 3600, || civil_from_days(start_of_week(date) + 6).0);
         let week_since = |first: i32| i64::from((start_of_week(date) - start_of_week(first)) / 7 + 1);
-        for item in &self.0 {
+        for item in &self.items {
             let (letter, width) = match *item {
                 Item::Number(letter, width) => (letter, width),
                 Item::Plain(c) => {
@@ -114,12 +161,12 @@ impl DatePattern {
     /// As in Java, text may go on after the pattern ends.
     pub fn parse(&self, mut text: &str, zone: Zone) -> Option<i64> {
         let mut parsed = Parsed { year: 1970, month: 1, day: 1, ..Parsed::default() };
-        for (at, item) in self.0.iter().enumerate() {
+        for (at, item) in self.items.iter().enumerate() {
             text = match *item {
                 Item::Plain(c) => text.strip_prefix(c)?,
                 Item::Number(letter, width) => {
                     let text = text.trim_start();
-                    let most = if matches!(self.0.get(at + 1), Some(Item::Number(..))) { width } else { 9 };
+                    let most = if matches!(self.items.get(at + 1), Some(Item::Number(..))) { width } else { 9 };
                     let (digits, rest) = text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
                     parsed.set(letter, digits.parse().ok()?, width <= 2 && digits.len() == 2);
                     rest

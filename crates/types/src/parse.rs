@@ -26,6 +26,13 @@ pub fn integer(text: &str) -> Option<i64> {
 
 /// As [`integer`], but white space is an error, as it is in a field of a text file.
 pub fn unpadded_integer(text: &str) -> Option<i64> {
+    // Up to 18 plain digits cannot overflow, and so need no check but one at the end.
+    let (plain, all_digits) = text.bytes().take(18).fold((0_i64, true), |(sum, all_digits), byte| {
+        (sum * 10 + i64::from(byte & 15), all_digits & byte.is_ascii_digit())
+    });
+    if all_digits && (1..=18).contains(&text.len()) {
+        return Some(plain);
+    }
     let (negative, digits) = split_sign(text.as_bytes());
     let mut magnitude = 0_u64;
     for (position, &byte) in digits.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! Many paths from one pass over a document.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use arrow::array::StringViewBuilder;
 
 use super::path::{self, Found, Step};
@@ -20,6 +22,7 @@ struct Node {
 }
 
 pub(super) struct Extractor {
+    number: u64,
     paths: Vec<Vec<Step>>,
     root: Node,
 }
@@ -36,6 +39,52 @@ struct Place {
 pub(super) struct Scratch {
     places: Vec<Option<Place>>,
     text: String,
+    keys: KnownKeys,
+}
+
+/// The lines of a log mostly have the same keys in the same order, so the last line's are tried first.
+#[derive(Default)]
+struct KnownKeys {
+    extractor: u64,
+    all: Vec<KnownKey>,
+    next: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct KnownKey {
+    /// The address of the node whose object it was in.
+    node: usize,
+    /// Its text through the colon, and which of the 16 bytes that is.
+    bytes: u128,
+    mask: u128,
+    length: usize,
+    member: Option<usize>,
+}
+
+impl KnownKeys {
+    const MOST: usize = 256;
+
+    /// Moves past a key, and says which of the node's members it is.
+    #[inline(always)]
+    fn read(&mut self, node: &Node, scanner: &mut Scanner) -> Option<Option<usize>> {
+        let (address, bytes, position) = (std::ptr::from_ref(node).addr(), scanner.next_bytes(), self.next);
+        self.next += 1;
+        if let (Some(known), Some(bytes)) = (self.all.get(position), bytes)
+            && known.node == address
+            && bytes & known.mask == known.bytes
+        {
+            scanner.at += known.length;
+            return Some(known.member);
+        }
+        let (start, key) = (scanner.at, scanner.key()?);
+        let (member, length) = (node.members.iter().position(|(known, _)| key.is(known)), scanner.at - start);
+        if let Some(bytes) = bytes.filter(|_| length <= 16 && position < Self::MOST) {
+            let mask = u128::MAX >> (128 - 8 * length);
+            self.all.resize(self.all.len().max(position + 1), KnownKey::default());
+            self.all[position] = KnownKey { node: address, bytes: bytes & mask, mask, length, member };
+        }
+        Some(member)
+    }
 }
 
 impl Extractor {
@@ -57,15 +106,21 @@ impl Extractor {
             }
             paths.push(steps.unwrap_or_default());
         }
-        Self { paths, root }
+        static MADE: AtomicU64 = AtomicU64::new(1);
+        Self { number: MADE.fetch_add(1, Ordering::Relaxed), paths, root }
     }
 
     /// Appends a value for each path. A malformed document gives NULL for all.
     pub fn extract(&self, json: Option<&str>, scratch: &mut Scratch, results: &mut [StringViewBuilder]) {
-        let Scratch { places, text } = scratch;
+        let Scratch { places, text, keys } = scratch;
+        // An address says nothing of another extractor's nodes.
+        if std::mem::replace(&mut keys.extractor, self.number) != self.number {
+            keys.all.clear();
+        }
+        keys.next = 0;
         places.clear();
         places.resize(self.paths.len(), None);
-        let json = json.filter(|json| self.root.visit(&mut Scanner::new(json), 0, places).is_some());
+        let json = json.filter(|json| self.root.visit(&mut Scanner::new(json), 0, places, keys).is_some());
         for ((steps, place), result) in self.paths.iter().zip(places).zip(results) {
             let found = json.zip(*place).and_then(|(json, Place { start, end, depth })| match &steps[depth..] {
                 [] => Some(Found::One(&json[start..end])),
@@ -83,11 +138,17 @@ impl Extractor {
 impl Node {
     /// `None` if the text is malformed.
     #[inline(always)]
-    fn visit(&self, scanner: &mut Scanner, depth: usize, places: &mut [Option<Place>]) -> Option<()> {
+    fn visit(
+        &self,
+        scanner: &mut Scanner,
+        depth: usize,
+        places: &mut [Option<Place>],
+        keys: &mut KnownKeys,
+    ) -> Option<()> {
         let first = scanner.peek()?;
         let start = scanner.at;
         if first == b'{' && !self.members.is_empty() {
-            self.visit_members(scanner, depth, places)?;
+            self.visit_members(scanner, depth, places, keys)?;
         } else {
             scanner.skip(depth)?;
         }
@@ -99,9 +160,15 @@ impl Node {
         Some(())
     }
 
-    fn visit_members(&self, scanner: &mut Scanner, depth: usize, places: &mut [Option<Place>]) -> Option<()> {
-        scanner.members(|scanner, key| match self.members.iter().find(|(known, _)| key.is(known)) {
-            Some((_, member)) => member.visit(scanner, depth + 1, places),
+    fn visit_members(
+        &self,
+        scanner: &mut Scanner,
+        depth: usize,
+        places: &mut [Option<Place>],
+        keys: &mut KnownKeys,
+    ) -> Option<()> {
+        scanner.raw_members(|scanner| match keys.read(self, scanner)? {
+            Some(member) => self.members[member].1.visit(scanner, depth + 1, places, keys),
             None => scanner.skip(depth),
         })
     }

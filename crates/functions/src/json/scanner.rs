@@ -121,13 +121,28 @@ impl<'j> Scanner<'j> {
     /// `each` must move past the member's value.
     #[inline]
     pub fn members(&mut self, mut each: impl FnMut(&mut Self, Key<'j>) -> Option<()>) -> Option<()> {
-        self.sequence(*b"{}", |own| {
-            let start = (own.peek()? == b'"').then_some(own.at)?;
-            let key =
-                own.string().map(|has_escapes| Key { quoted: &own.json.as_bytes()[start..own.at], has_escapes })?;
-            own.eat(b':')?;
-            each(own, key)
-        })
+        self.raw_members(|own| own.key().and_then(|key| each(own, key)))
+    }
+
+    /// `each` must move past the whole member.
+    #[inline]
+    pub fn raw_members(&mut self, each: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        self.sequence(*b"{}", each)
+    }
+
+    /// Moves past a key and its colon.
+    #[inline]
+    pub fn key(&mut self) -> Option<Key<'j>> {
+        let start = (self.peek()? == b'"').then_some(self.at)?;
+        let key =
+            self.string().map(|has_escapes| Key { quoted: &self.json.as_bytes()[start..self.at], has_escapes })?;
+        self.eat(b':').map(|()| key)
+    }
+
+    /// The next 16 bytes, if there are that many.
+    #[inline]
+    pub fn next_bytes(&self) -> Option<u128> {
+        self.json.as_bytes().get(self.at..)?.first_chunk().copied().map(u128::from_le_bytes)
     }
 
     /// Moves past a value that is nested `depth` deep.
