@@ -116,7 +116,8 @@ def test_the_command_line_works_through_the_server_as_it_does_alone(mill, server
     mill.env |= {"WHO": "梅", "TZ": "Asia/Shanghai"}
     mill.rows("create table t (n int); load data local inpath 'a.txt' into table t")
     mill("import", "b.csv", "--table", "t", "--mode", "append")
-    script = "set hive.cli.print.header=true; source more.sql; dfs -put -f a.txt /; dfs -cat /a.txt; !cat b.csv; select * from t; desc t; select x"
+    script = "set hive.cli.print.header=true; source more.sql; dfs -put -f a.txt /; dfs -cat /a.txt; !cat b.csv; "
+    script += "select * from t; desc t; select x"
     through = mill.call("hive", "-S", "-e", script, status=1)
     assert "3\t梅\t1970-01-01 08:00:00\n1\nn\n2\nt.n\n" in through[0]
 

@@ -23,7 +23,8 @@ ANY_TYPE = [
 ]
 ANY_TYPE += ["array(<X>, <X>)[<i> % 3]", "named_struct('p', <X>, 'q', <s>).p", "sort_array(array(<X>, <X>, <X>))[1]"]
 FORMS = {
-    "i": "(<i> + <i>) ; (<i> * <i>) ; (<i> % <i>) ; (- <i>) ; abs(<i>) ; (<i> & <i>) ; int(<f>) ; int(<l>) ; length(<s>)"
+    "i": "(<i> + <i>) ; (<i> * <i>) ; (<i> % <i>) ; (- <i>) ; abs(<i>) ; (<i> & <i>) ; int(<f>) ; int(<l>)"
+    " ; length(<s>)"
     " ; instr(<s>, <s>) ; locate('a', <s>, 2) ; datediff(<d>, <d>) ; year(<d>) ; weekofyear(<d>) ; dayofweek(<d>)"
     " ; size(split(<s>, ',')) ; find_in_set(<s>, <s>) ; pmod(<i>, 5) ; round(<i> % 1000, -1) ; levenshtein(<s>, <s>)",
     "l": "(<l> - <i>) ; (<l> * <l>) ; (<l> div <i>) ; floor(<f>) ; ceil(<f>) ; unix_timestamp(<d>) ; crc32(<s>)"
@@ -103,12 +104,14 @@ class Generator:
         if shape == 4:
             kind = self.pick("inner ; left ; right ; full")
             joined = f"t {kind} join u on {matches} and {of('<b>', 'tu', 1)}"
-            return f"select count(*), count(t.id), count(u.id), sum(u.id), {aggregates} from {joined} where {of('<b>', 'tu')}"
+            counts = "count(*), count(t.id), count(u.id), sum(u.id)"
+            return f"select {counts}, {aggregates} from {joined} where {of('<b>', 'tu')}"
         if shape == 5:
             tests = [
                 f"{self.pick('exists ; not exists')} (select 1 from u where {matches} and {of('<b>', 'u')})",
                 f"{of(f'<{key}>')} {self.pick('in ; not in')} (select {key} from u where {of('<b>', 'u')})",
-                f"t.i > (select {self.pick('count(*) ; max(u.i)')} from u where t.{key} = u.{key} and {of('<b>', 'u')})",
+                f"t.i > (select {self.pick('count(*) ; max(u.i)')} from u"
+                f" where t.{key} = u.{key} and {of('<b>', 'u')})",
             ]
             return f"select id from t where {self.chance.choice(tests)} {self.pick('and ; or')} {of('<b>')}"
         if shape == 6:

@@ -285,6 +285,7 @@ impl Session {
             context: Context {
                 zone: self.settings.zone(),
                 now,
+                has_read_clock: Arc::default(),
                 database: self.database.clone(),
                 user: self.settings.caller.name(),
             },

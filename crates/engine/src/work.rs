@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use lakemill_files::Mounts;
 use lakemill_functions::{self as functions, Context, Kind};
+use lakemill_metastore::entries::Function;
 use lakemill_metastore::{Database, Table};
 use lakemill_storage::Transaction;
 use lakemill_syntax::Name;
@@ -97,7 +98,11 @@ impl Work {
         let built_in = match self.temporary_functions.get(&name).filter(|_| database.is_none()) {
             Some(built_in) => built_in.clone(),
             None if database.is_none() && functions::kind(&name).is_some() => name,
-            None => self.transaction.catalog().function(database.unwrap_or(current), &name)?.unwrap_or(name),
+            None => self
+                .transaction
+                .catalog()
+                .entry(database.unwrap_or(current), &name)?
+                .map_or(name, |Function(built_in)| built_in),
         };
         let Some(kind) = functions::kind(&built_in) else {
             if matches!(built_in.as_str(), "reflect" | "reflect2" | "java_method") {

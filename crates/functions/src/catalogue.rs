@@ -23,6 +23,8 @@ const SCALARS: &[&[Function]] = &[
     crate::codec::FUNCTIONS,
     crate::conditional::FUNCTIONS,
     crate::date::FUNCTIONS,
+    crate::feature::scalars::FUNCTIONS,
+    crate::feature::signatures::FUNCTIONS,
     crate::hash::FUNCTIONS,
     crate::json::FUNCTIONS,
     crate::map::FUNCTIONS,
@@ -43,6 +45,7 @@ static PARAMETERS: LazyLock<BTreeMap<&str, (Kind, &str)>> = LazyLock::new(|| {
     let scalars = SCALARS.iter().flat_map(|family| entries(Kind::Scalar, family));
     scalars
         .chain(entries(Kind::Aggregate, crate::aggregate::FUNCTIONS))
+        .chain(entries(Kind::Aggregate, crate::feature::aggregates::FUNCTIONS))
         .chain(entries(Kind::Window, crate::window::FUNCTIONS))
         .chain(entries(Kind::Generator, crate::generator::FUNCTIONS))
         .collect()
@@ -80,7 +83,10 @@ pub fn scalar(name: &str, args: Vec<Typed>, cx: &Context) -> Result<Typed> {
 
 /// An expression over aggregate nodes, which can also run over a window. `count(*)` has no arguments.
 pub fn aggregate(name: &str, args: Vec<Typed>, distinct: bool, cx: &Context) -> Result<Typed> {
-    build(crate::aggregate::FUNCTIONS, Call { modified: distinct, ..Call::new(name, args, cx) })
+    build(
+        crate::aggregate::FUNCTIONS.iter().chain(crate::feature::aggregates::FUNCTIONS),
+        Call { modified: distinct, ..Call::new(name, args, cx) },
+    )
 }
 
 /// An expression over window nodes whose OVER clause is yet to be filled in.

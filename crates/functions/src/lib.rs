@@ -14,6 +14,7 @@ mod collect_set;
 mod conditional;
 mod date;
 mod decimal;
+mod feature;
 mod generator;
 mod hash;
 mod interval;
@@ -38,6 +39,7 @@ pub use catalogue::{Kind, aggregate, generator, kind, names, scalar, usage, wind
 pub use coerce::{cast, common_type, comparable, condition};
 pub use conditional::case;
 pub use date::extract;
+pub use feature::aggregates::{aggregate_of_list, filtered, is_window_list, needs_window};
 pub use generator::Generated;
 pub use interval::interval;
 pub use json::share_json_parses;

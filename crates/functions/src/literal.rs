@@ -6,11 +6,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::Schema;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::execution_props::ExecutionProps;
-use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, lit};
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use datafusion::physical_expr::create_physical_expr;
 use lakemill_types::{MAX_PRECISION, SqlType, parse};
 
 use crate::{Result, Typed, fail};
@@ -95,11 +91,8 @@ pub fn constant(value: &Typed) -> Result<Option<ScalarValue>> {
     if varies {
         return Ok(None);
     }
-    let (simplifier, schema) = (ExprSimplifier::new(SimplifyContext::default()), DFSchema::empty());
-    let simplified = simplifier.simplify(simplifier.coerce(value.expr.clone(), &schema)?)?;
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));
     let one_row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
-    let result =
-        create_physical_expr(&simplified, &schema, &ExecutionProps::new(), &Default::default())?.evaluate(&one_row)?;
+    let result = lakemill_windows::physical(&value.expr, &DFSchema::empty())?.evaluate(&one_row)?;
     ScalarValue::try_from_array(&result.into_array(1)?, 0).map(Some)
 }

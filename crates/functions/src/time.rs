@@ -73,7 +73,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
 ];
 
 pub(crate) fn now(cx: &Context) -> Typed {
-    Typed::new(lit(ScalarValue::TimestampMicrosecond(Some(cx.now), Some("UTC".into()))), SqlType::Timestamp)
+    Typed::new(lit(ScalarValue::TimestampMicrosecond(Some(cx.read_clock()), Some("UTC".into()))), SqlType::Timestamp)
 }
 
 fn from_count(call: Call, micros: i64) -> Result<Typed> {

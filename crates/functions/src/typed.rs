@@ -1,5 +1,8 @@
 //! What every builder in this crate takes and returns.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use datafusion::logical_expr::Expr;
 use lakemill_types::{SqlType, Zone};
 
@@ -22,6 +25,14 @@ pub struct Context {
     pub zone: Zone,
     /// When the statement began, in microseconds from 1970.
     pub now: i64,
+    pub has_read_clock: Arc<AtomicBool>,
     pub database: String,
     pub user: String,
+}
+
+impl Context {
+    pub(crate) fn read_clock(&self) -> i64 {
+        self.has_read_clock.store(true, Ordering::Relaxed);
+        self.now
+    }
 }

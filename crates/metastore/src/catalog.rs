@@ -1,6 +1,6 @@
 //! Reading the committed catalog.
 
-use rusqlite::{OptionalExtension, Params, Row, params};
+use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
 
 use crate::{DataFile, Database, Partition, Reader, Result, Table, TableId, Version};
@@ -106,16 +106,6 @@ impl Reader {
                    WHERE table_id = ? AND version <= ? AND definition IS NOT NULL ORDER BY version DESC LIMIT 1";
         let definition = self.rows(sql, params![table.id.as_str(), version], |row| json(row, 0))?.pop();
         Ok(definition.map(|definition| Table { version, historical: true, definition, ..table.clone() }))
-    }
-
-    pub(crate) fn function(&self, database_key: &str, key: &str) -> Result<Option<String>> {
-        let mut statement =
-            self.sql().prepare_cached("SELECT built_in FROM functions WHERE database_key = ? AND key = ?")?;
-        Ok(statement.query_row([database_key, key], |row| row.get(0)).optional()?)
-    }
-
-    pub(crate) fn function_keys(&self) -> Result<Vec<(String, String)>> {
-        self.rows("SELECT database_key, key FROM functions", [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// Whether any version of the table, dropped or not, holds the file.

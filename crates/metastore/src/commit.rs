@@ -32,7 +32,7 @@ impl Transaction {
         let tables: Vec<_> = std::mem::take(&mut self.tables).into_values().collect();
         self.store.clone().write(move |writer| {
             let current = self.check(writer, &tables)?;
-            let Self { databases, functions, session, .. } = self;
+            let Self { databases, entries, session, .. } = self;
             // Renames and DROP with CREATE pass names around: free them all before any is taken.
             for staged in tables.iter().filter(|staged| staged.claims_all) {
                 writer.execute("UPDATE tables SET dropped_at = ? WHERE id = ?", (now, staged.table.id.as_str()))?;
@@ -49,10 +49,13 @@ impl Transaction {
                     None => writer.remove_database(&key)?,
                 }
             }
-            for ((database, key), built_in) in functions {
-                writer.execute("DELETE FROM functions WHERE database_key = ? AND key = ?", (&database, &key))?;
-                if let Some(built_in) = built_in {
-                    writer.execute("INSERT INTO functions VALUES (?, ?, ?)", (database, key, built_in))?;
+            for ((kind, database, key), record) in entries {
+                writer.execute(
+                    "DELETE FROM entries WHERE kind = ? AND database_key = ? AND key = ?",
+                    (kind, &database, &key),
+                )?;
+                if let Some(record) = record {
+                    writer.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (kind, database, key, record))?;
                 }
             }
             for change in committed.iter().filter(|change| change.fate == Fate::Live) {
@@ -68,6 +71,11 @@ impl Transaction {
         for key in self.databases.keys() {
             if writer.database(key)? != self.snapshot.database(key)? {
                 return Err(Error::Conflict(format!("database {key}")));
+            }
+        }
+        for key in self.entries.keys() {
+            if writer.entry(key)? != self.snapshot.entry(key)? {
+                return Err(Error::Conflict(format!("{} {}", key.0, key.2)));
             }
         }
         let check_table = |staged: &Staged| {
@@ -110,7 +118,7 @@ impl Writer {
         if !self.table_rows("database_key = ? AND dropped_at IS NULL AND session = ''", [key])?.is_empty() {
             return Err(Error::Conflict(format!("database {key}")));
         }
-        self.execute("DELETE FROM functions WHERE database_key = ?", [key])?;
+        self.execute("DELETE FROM entries WHERE database_key = ?", [key])?;
         self.execute("DELETE FROM databases WHERE key = ?", [key]).map(drop)
     }
 
@@ -146,7 +154,8 @@ impl Writer {
             other => other?,
         };
         let operation = operations.join(", ");
-        let has_news = operation != "COMPACT" && (operation != "ALTER" || !partitions.is_empty());
+        let has_news =
+            !["COMPACT", "DEPLOY"].contains(&&*operation) && (operation != "ALTER" || !partitions.is_empty());
         if has_news && fate == Fate::Live && !table.temporary {
             self.note_table_update(&table.definition.to_string(), now)?;
         }

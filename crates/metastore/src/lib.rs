@@ -6,8 +6,10 @@
 
 mod catalog;
 mod commit;
+pub mod entries;
 mod error;
 mod expiry;
+pub mod features;
 mod model;
 pub mod notifications;
 pub mod objects;

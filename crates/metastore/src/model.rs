@@ -27,6 +27,10 @@ impl TableId {
         Self(uuid::Uuid::now_v7().to_string())
     }
 
+    pub fn stored(text: String) -> Self {
+        Self(text)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -56,6 +60,10 @@ pub struct Definition {
     pub format: DeclaredFormat,
     pub buckets: Option<Buckets>,
     pub properties: Properties,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<crate::features::Index>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<crate::features::Link>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -26,6 +26,11 @@ impl Reader {
     }
 
     /// Oldest first.
+    pub fn jobs(&self) -> Result<Vec<Run>> {
+        self.runs_where("workflow_key = '' ORDER BY id", [])
+    }
+
+    /// Oldest first.
     pub fn open_runs(&self) -> Result<Vec<Run>> {
         let mut runs = self.runs_where(OPEN, [])?;
         runs.sort_by_key(|run| run.id);

@@ -45,6 +45,18 @@ pub enum Cause {
     Manual,
     Trigger,
     Backfill,
+    /// A statement that was not waited for.
+    Job,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SqlJob {
+    /// As OpenMLDB names it, such as `ImportOfflineData`.
+    pub kind: String,
+    pub sql: String,
+    pub database: String,
+    /// Those of its session.
+    pub settings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +69,8 @@ pub struct Run {
     pub revision: i64,
     pub cause: Cause,
     pub trigger: Option<String>,
+    /// A job has no workflow, and one task that runs this.
+    pub job: Option<SqlJob>,
     pub started_by: Option<String>,
     /// Whether `started_by` chose a parameter's value, and so had a hand in the SQL.
     pub has_given_parameters: bool,

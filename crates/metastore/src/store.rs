@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -42,6 +43,7 @@ struct Shared {
     idle: Mutex<Vec<Connection>>,
     /// SQLite makes writers poll for its lock. Those of one process queue here instead.
     writing: Mutex<()>,
+    commits: AtomicU64,
 }
 
 /// One consistent snapshot, held until it is dropped.
@@ -57,12 +59,22 @@ impl Metastore {
     /// Opens the file, creating or migrating it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let store = Self {
-            shared: Arc::new(Shared { path: path.to_owned(), idle: Mutex::default(), writing: Mutex::default() }),
+            shared: Arc::new(Shared {
+                path: path.to_owned(),
+                idle: Mutex::default(),
+                writing: Mutex::default(),
+                commits: AtomicU64::new(0),
+            }),
         };
         if store.read()?.format_version()? < FORMAT_VERSION {
             store.migrate()?;
         }
         Ok(store)
+    }
+
+    /// How many this process has made. While it stays the same, only other processes can have changed anything.
+    pub fn commits(&self) -> u64 {
+        self.shared.commits.load(Ordering::SeqCst)
     }
 
     pub fn read(&self) -> Result<Reader> {
@@ -75,6 +87,7 @@ impl Metastore {
         let writer = Writer(self.begin("BEGIN IMMEDIATE")?);
         let outcome = work(&writer)?;
         writer.sql().execute_batch("COMMIT").map_err(Error::from)?;
+        self.shared.commits.fetch_add(1, Ordering::SeqCst);
         // The commit stands whatever becomes of this, and the next one tries again.
         self.shorten_log(writer.sql()).ok();
         Ok(outcome)

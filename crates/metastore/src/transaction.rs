@@ -14,8 +14,7 @@ pub struct Transaction {
     /// By key; `None` is a drop.
     pub(crate) databases: BTreeMap<String, Option<Database>>,
     pub(crate) tables: BTreeMap<TableId, Staged>,
-    /// By database key and key; `None` is a drop.
-    pub(crate) functions: BTreeMap<(String, String), Option<String>>,
+    pub(crate) entries: BTreeMap<crate::entries::EntryKey, Option<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,12 +78,12 @@ impl Transaction {
             session: session.to_owned(),
             databases: BTreeMap::new(),
             tables: BTreeMap::new(),
-            functions: BTreeMap::new(),
+            entries: BTreeMap::new(),
         })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.databases.is_empty() && self.tables.is_empty() && self.functions.is_empty()
+        self.databases.is_empty() && self.tables.is_empty() && self.entries.is_empty()
     }
 
     pub fn databases(&self) -> Result<Vec<Database>> {
@@ -275,24 +274,6 @@ impl Transaction {
     /// The table as it was at a version from its [`Self::history`].
     pub fn table_at(&self, table: &Table, version: i64) -> Result<Option<Table>> {
         self.snapshot.table_at(table, version)
-    }
-
-    /// The built-in that a function of the user's stands for.
-    pub fn function(&self, database: &str, name: &str) -> Result<Option<String>> {
-        let key = (fold(database), fold(name));
-        self.functions.get(&key).map_or_else(|| self.snapshot.function(&key.0, &key.1), |staged| Ok(staged.clone()))
-    }
-
-    /// Each function's database and name.
-    pub fn functions(&self) -> Result<Vec<(String, String)>> {
-        let mut all: BTreeMap<_, _> = self.snapshot.function_keys()?.into_iter().map(|key| (key, true)).collect();
-        all.extend(self.functions.iter().map(|(key, built_in)| (key.clone(), built_in.is_some())));
-        Ok(all.into_iter().filter_map(|(key, exists)| exists.then_some(key)).collect())
-    }
-
-    /// `None` drops it.
-    pub fn put_function(&mut self, database: &str, name: &str, built_in: Option<String>) {
-        self.functions.insert((fold(database), fold(name)), built_in);
     }
 
     fn staged(&self, table: &Table) -> Option<&Staged> {

@@ -103,7 +103,7 @@ pub(crate) fn column(p: &mut Parser) -> Parsed<Column> {
     let (name, sql_type) = (p.ident()?.value, data_type(p)?);
     p.eat("NULL");
     p.refuse(&["NOT NULL", "DEFAULT", "PRIMARY KEY", "UNIQUE", "CHECK", "CONSTRAINT", "GENERATED"])?;
-    Ok(Column { name, sql_type, comment: p.after("COMMENT", Parser::text)? })
+    Ok(Column { comment: p.after("COMMENT", Parser::text)?, ..Column::new(name, sql_type) })
 }
 
 /// sqlparser's types cannot hold all of Hive's, so the tree carries a type's name.

@@ -84,6 +84,11 @@ fn padded(number: i64, width: usize, out: &mut String) {
 
 impl DatePattern {
     pub fn new(pattern: &str) -> Result<Self, String> {
+        let strftime = [("%Y", "yyyy"), ("%m", "MM"), ("%d", "dd"), ("%H", "HH"), ("%M", "mm"), ("%S", "ss")];
+        if pattern.contains("%Y") {
+            let meant = strftime.iter().fold(pattern.to_owned(), |text, (theirs, ours)| text.replace(theirs, ours));
+            return Err(format!("date patterns are Java's: write '{meant}' for '{pattern}'"));
+        }
         let (mut items, mut rest, mut quoted) = (Vec::new(), pattern.chars().peekable(), false);
         while let Some(c) = rest.next() {
             match c {

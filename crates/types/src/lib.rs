@@ -6,6 +6,7 @@
 pub mod calendar;
 mod cast;
 pub mod date_pattern;
+pub mod frame;
 mod java_regex;
 mod names;
 pub mod parse;

@@ -48,11 +48,16 @@ pub struct Column {
     pub sql_type: SqlType,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_null: bool,
+    /// In SQL: what an INSERT that leaves the column out gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, sql_type: SqlType) -> Self {
-        Self { name: name.into(), sql_type, comment: None }
+        Self { name: name.into(), sql_type, comment: None, not_null: false, default: None }
     }
 }
 

@@ -98,6 +98,8 @@ pub(crate) fn managed_definition(work: &Work, name: &Name, columns: Vec<Column>)
         comment: None,
         format: DeclaredFormat::default(),
         buckets: None,
+        indexes: Vec::new(),
+        links: Vec::new(),
         properties: Default::default(),
     })
 }

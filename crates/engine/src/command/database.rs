@@ -2,7 +2,7 @@
 
 use lakemill_metastore::{Database, Properties};
 use lakemill_syntax::ast::Ident;
-use lakemill_types::{fold, same_name};
+use lakemill_types::same_name;
 
 use super::create::{check_name, checked_location};
 use super::discard;
@@ -59,10 +59,6 @@ pub(super) async fn drop(work: &Work, name: &Ident, if_exists: bool, cascade: bo
     for table in tables {
         discard(work, &table, false).await?;
     }
-    let mut catalog = work.transaction.catalog();
-    for (_, function) in catalog.functions()?.into_iter().filter(|(owner, _)| *owner == fold(&database)) {
-        catalog.put_function(&database, &function, None);
-    }
-    catalog.drop_database(&database);
+    work.transaction.catalog().drop_database(&database);
     Ok(())
 }

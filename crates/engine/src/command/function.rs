@@ -1,6 +1,7 @@
 //! CREATE FUNCTION, which gives a built-in another name: Java cannot run here.
 
 use lakemill_functions as functions;
+use lakemill_metastore::entries::Function;
 use lakemill_syntax::Name;
 use lakemill_types::fold;
 
@@ -36,10 +37,10 @@ pub(super) fn create(
         return Ok(());
     }
     let (database, mut catalog) = (work.database_of(name)?.name, work.transaction.catalog());
-    match catalog.function(&database, &name.name.value)? {
+    match catalog.entry::<Function>(&database, &name.name.value)? {
         Some(_) if if_not_exists => {}
         Some(_) if !or_replace => fail!(at & name.name, "function `{}` already exists", name.name.value),
-        _ => catalog.put_function(&database, &name.name.value, Some(built_in.to_owned())),
+        _ => catalog.put_entry(&database, &name.name.value, Some(Function(built_in.to_owned())))?,
     }
     Ok(())
 }
@@ -49,10 +50,8 @@ pub(super) fn drop(session: &mut Session, work: &Work, name: &Name, temporary: b
         session.temporary_functions.remove(&fold(&name.name.value)).is_some()
     } else {
         let (database, mut catalog) = (work.database_of(name)?.name, work.transaction.catalog());
-        catalog
-            .function(&database, &name.name.value)?
-            .inspect(|_| catalog.put_function(&database, &name.name.value, None))
-            .is_some()
+        let existed = catalog.entry::<Function>(&database, &name.name.value)?.is_some();
+        catalog.put_entry::<Function>(&database, &name.name.value, None).map(|()| existed)?
     };
     if !existed && !if_exists {
         fail!(at & name.name, "no function `{}` has been created", name.name.value);

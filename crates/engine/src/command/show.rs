@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use lakemill_functions as functions;
+use lakemill_metastore::entries::Function;
 use lakemill_syntax::ast::Ident;
 use lakemill_syntax::{RelationKind, Show};
 use regex::RegexBuilder;
@@ -44,7 +45,8 @@ pub(super) fn show(work: &Work, show: &Show) -> Result<Rows> {
             )?
         }
         Show::Functions { pattern } => {
-            let created = catalog().functions()?.into_iter().map(|(database, name)| format!("{database}.{name}"));
+            let created =
+                catalog().entries::<Function>()?.into_iter().map(|(database, name, _)| format!("{database}.{name}"));
             let all =
                 functions::names().map(str::to_owned).chain(work.temporary_functions.keys().cloned()).chain(created);
             matching("function_name", all.sorted(), pattern.as_deref())?

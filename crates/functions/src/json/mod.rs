@@ -37,6 +37,13 @@ pub(crate) const FUNCTIONS: &[Function] = &[
 ];
 
 fn get_json_object(call: Call) -> Result<Typed> {
+    if let Some(pointer) = call.constant_text(1).ok().filter(|path| path.starts_with('/')) {
+        let step = |part: &str| if part.parse::<u32>().is_ok() { format!("[{part}]") } else { format!(".{part}") };
+        crate::fail!(
+            "a JSON path begins with $: write '${}'",
+            pointer.split('/').skip(1).map(step).collect::<String>()
+        );
+    }
     let compiled = Compiled::new(|path| Ok(Extractor::new([path])));
     Ok(call.all(&SqlType::String)?.kernel(SqlType::String, move |args| {
         let (documents, mut extractors) = (args.read::<Text>(0), compiled.argument(args, 1));

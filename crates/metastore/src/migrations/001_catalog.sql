@@ -66,12 +66,17 @@ CREATE TABLE data_files (
 
 CREATE INDEX removed_files ON data_files (removed_at) WHERE removed_at IS NOT NULL;
 
-CREATE TABLE functions (
+-- Functions, deployments, streams and global variables.
+CREATE TABLE entries (
+    kind         TEXT NOT NULL,
     database_key TEXT NOT NULL,
     key          TEXT NOT NULL,
-    built_in     TEXT NOT NULL,
-    PRIMARY KEY (database_key, key)
+    record       TEXT NOT NULL,
+    PRIMARY KEY (kind, database_key, key)
 ) STRICT, WITHOUT ROWID;
+
+-- The transactions whose online writes have committed here, and may not be in the online store yet.
+CREATE TABLE online_commits (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
 -- What committed transactions have yet to do to files, in order.
 CREATE TABLE outbox (

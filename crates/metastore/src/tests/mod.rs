@@ -57,6 +57,8 @@ fn definition(name: &str) -> Definition {
         comment: None,
         format: Default::default(),
         buckets: None,
+        indexes: Vec::new(),
+        links: Vec::new(),
         properties: Default::default(),
     }
 }

@@ -1,0 +1,1 @@
+//! Feature windows and LAST JOIN, for backfills and for requests.
