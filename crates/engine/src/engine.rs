@@ -14,12 +14,18 @@ use crate::settings::Settings;
 
 const CONFIGURATION_FILE: &str = "lakemill.toml";
 const RETENTION_KEY: &str = "lakemill.retention_hours";
+const ONLINE_MEMORY_KEY: &str = "lakemill.online_memory_limit";
 const DEFAULT_RETENTION_HOURS: u64 = 7 * 24;
 
 pub struct Engine {
     pub(crate) warehouse: Arc<Warehouse>,
     pub(crate) settings: Settings,
     pub(crate) memory: Arc<MemoryUsage>,
+    pub(crate) store: tokio::sync::OnceCell<Arc<lakemill_online::Store>>,
+    pub(crate) online_memory_limit: usize,
+    pub(crate) deployments: crate::deployment::Deployments,
+    /// Why a stream is not being read just now, by its id.
+    pub stream_faults: parking_lot::Mutex<BTreeMap<String, String>>,
     webhooks: BTreeMap<String, String>,
 }
 
@@ -29,6 +35,8 @@ struct Configuration {
     mounts: BTreeMap<String, String>,
     #[serde(default)]
     webhooks: BTreeMap<String, String>,
+    #[serde(skip)]
+    online_memory_limit: Option<usize>,
     #[serde(flatten)]
     settings: toml::Table,
 }
@@ -37,11 +45,22 @@ impl Engine {
     /// Makes the home on first use, and finishes whatever a killed process had committed.
     pub async fn open(home: &Path) -> Result<Arc<Self>> {
         let path = home.join(CONFIGURATION_FILE);
-        let (Configuration { mounts, webhooks, .. }, settings, retention) =
+        let (Configuration { mounts, webhooks, online_memory_limit, .. }, settings, retention) =
             configure(&path).map_err(|error| error.inside(path.display()))?;
         let warehouse = Arc::new(Warehouse::open(home, &mounts, retention)?);
         warehouse.recover().await?;
-        Ok(Arc::new(Self { warehouse, settings, memory: Arc::default(), webhooks }))
+        let (memory, store, deployments, stream_faults) = Default::default();
+        let online_memory_limit = online_memory_limit.unwrap_or_else(|| Settings::default().memory_limit() / 2);
+        Ok(Arc::new(Self {
+            warehouse,
+            settings,
+            memory,
+            store,
+            online_memory_limit,
+            deployments,
+            stream_faults,
+            webhooks,
+        }))
     }
 
     pub fn warehouse(&self) -> &Warehouse {
@@ -67,6 +86,10 @@ fn configure(path: &Path) -> Result<(Configuration, Settings, Duration)> {
     let Ok(hours) = values.remove(RETENTION_KEY).map_or(Ok(DEFAULT_RETENTION_HOURS), |hours| hours.parse()) else {
         fail!("{RETENTION_KEY} must be a whole number");
     };
+    let Ok(limit) = values.remove(ONLINE_MEMORY_KEY).map(|size| size.parse::<bytesize::ByteSize>()).transpose() else {
+        fail!("{ONLINE_MEMORY_KEY} needs a size such as 4GB");
+    };
+    configuration.online_memory_limit = limit.map(|size| size.0 as usize);
     values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
     Ok((configuration, settings, Duration::from_secs(hours.saturating_mul(3600))))
 }

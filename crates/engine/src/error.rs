@@ -229,6 +229,7 @@ plain!(
     arrow::error::ArrowError,
     lakemill_formats::Error,
     lakemill_import::Error,
+    lakemill_online::Error,
     std::io::Error,
     tokio::task::JoinError
 );

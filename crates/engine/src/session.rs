@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::lit;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
-use lakemill_functions::Context;
+use lakemill_functions::{Context, Typed};
 use lakemill_metastore::Record;
 use lakemill_storage::{Scratch, Transaction};
 use lakemill_syntax::{Statement, split, substitute};
@@ -17,7 +19,7 @@ use crate::cluster::Allotment;
 use crate::command::{self, Outcome, Rows};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::work::Work;
-use crate::{Caller, Engine, Heading, Output, Place, Settings, Summary};
+use crate::{Caller, Engine, Heading, Jobs, Output, Place, Settings, Summary};
 
 /// How often a statement is tried when other work keeps changing its tables first.
 const MAX_ATTEMPTS: u32 = 20;
@@ -38,6 +40,9 @@ pub struct Session {
     pub(crate) temporary_functions: BTreeMap<String, String>,
     /// Open between [`Self::begin`] and [`Self::commit`].
     transaction: Option<Arc<Transaction>>,
+    online_writes: Arc<parking_lot::Mutex<Vec<lakemill_online::Write>>>,
+    pub(crate) jobs: Option<Arc<dyn Jobs>>,
+    parameters: Vec<Typed>,
     /// While this is held, no sweep takes the session's temporary tables.
     scratch: Option<Scratch>,
     cancel: CancellationToken,
@@ -53,6 +58,9 @@ impl Session {
             settings: engine.settings.clone(),
             temporary_functions: BTreeMap::new(),
             transaction: None,
+            online_writes: Arc::default(),
+            jobs: None,
+            parameters: Vec::new(),
             scratch: None,
             cancel: CancellationToken::new(),
             allotment: Allotment::of_process(&engine),
@@ -67,6 +75,13 @@ impl Session {
 
     pub fn use_database(&mut self, name: &str) -> Result<()> {
         self.database = self.work()?.database(&name.into())?.name;
+        Ok(())
+    }
+
+    /// As [`Self::use_database`], but it may be one that a statement is yet to create.
+    pub fn assume_database(&mut self, name: &str) -> Result<()> {
+        self.database =
+            self.current_transaction()?.catalog().database(name)?.map_or_else(|| name.to_owned(), |found| found.name);
         Ok(())
     }
 
@@ -95,6 +110,27 @@ impl Session {
         self.settings.caller = caller;
     }
 
+    pub fn queue_jobs_with(&mut self, jobs: Arc<dyn Jobs>) {
+        self.jobs = Some(jobs);
+    }
+
+    /// What each `?` of the statements that follow stands for: one row, with a column for each.
+    pub fn set_parameters(&mut self, columns: &[Column], row: &arrow::array::RecordBatch) -> Result<()> {
+        let typed = |(column, values): (&Column, _)| {
+            Ok(Typed::new(lit(ScalarValue::try_from_array(values, 0)?), column.sql_type.clone()))
+        };
+        columns
+            .iter()
+            .zip(row.columns())
+            .map(|(column, values)| typed((column, &**values)))
+            .collect::<Result<_>>()
+            .map(|all| self.parameters = all)
+    }
+
+    pub(crate) fn is_in_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
     /// Sizes the statements that follow to the place's cluster. [`Place::run`] keeps them on its threads.
     pub fn work_on(&mut self, place: &Place) {
         self.allotment = place.allotment.clone();
@@ -108,19 +144,22 @@ impl Session {
 
     /// `record` is written in the same step.
     pub async fn commit(&mut self, record: Option<Record>) -> Result<()> {
-        let transaction = self.current_transaction()?;
+        let work = self.work()?;
         self.transaction = None;
-        self.finish(&transaction, record).await
+        self.finish(&work, record).await.map(drop)
     }
 
     pub async fn roll_back(&mut self) {
+        self.online_writes.lock().clear();
         if self.transaction.take().is_some() {
             self.engine.warehouse.sweep().await;
         }
     }
 
-    async fn finish(&self, transaction: &Transaction, record: Option<Record>) -> Result<()> {
-        for change in transaction.commit(record).await? {
+    async fn finish(&self, work: &Work, record: Option<Record>) -> Result<Option<u64>> {
+        let writes = std::mem::take(&mut *work.online_writes.lock());
+        let (changes, online_rows) = self.engine.commit(&work.transaction, writes, record).await?;
+        for change in changes {
             // The rows are committed, so a failure here only leaves small files for the next time.
             if let Ok(work) = self.work()
                 && command::compact_after(&work, &change).await.unwrap_or(false)
@@ -128,7 +167,7 @@ impl Session {
                 work.transaction.commit(None).await.ok();
             }
         }
-        Ok(())
+        Ok(online_rows)
     }
 
     /// Removes the session's temporary tables and whatever it did not commit.
@@ -211,30 +250,48 @@ impl Session {
             Statement::CreateView(view) if view.temporary => self.keep_temporary_tables()?,
             _ => {}
         }
-        let mut summary = Summary::default();
-        for attempt in 1.. {
-            match self.attempt(&statement, output, &mut summary).await {
-                Err(error)
-                    if error.kind() == ErrorKind::Conflict
-                        && self.transaction.is_none()
-                        && summary.rows_returned.is_none()
-                        && attempt < MAX_ATTEMPTS =>
-                {
-                    tokio::time::sleep(Duration::from_millis(rand::random_range(0..10_u64 << attempt.min(7)))).await;
-                }
-                Err(error) => return Err(error),
-                Ok(()) => break,
+        let (mut summary, now) = (Summary::default(), chrono::Utc::now().timestamp_millis());
+        match (command::job_of(self, &statement, text)?, self.jobs.clone()) {
+            (Some((job, false)), Some(jobs)) => {
+                let row = command::submit(self, &*jobs, job)?;
+                deliver(row, &self.settings, output, &mut summary).await?;
             }
+            (Some((job, true)), Some(jobs)) => {
+                let outcome = self.attempts(&statement, output, &mut summary).await;
+                let user = self.settings.caller.user.as_deref().unwrap_or(lakemill_metastore::users::OWNER);
+                // What has been committed must not be reported as failed.
+                if let Err(error) = jobs.record(job, user, now, outcome.as_ref().err().map(ToString::to_string)) {
+                    output.notice(&format!("SHOW JOBS will not list this statement: {error}"));
+                }
+                outcome?;
+            }
+            _ => self.attempts(&statement, output, &mut summary).await?,
         }
         output.finished(&Summary { elapsed: started.elapsed(), ..summary })?;
         self.cancel.run_until_cancelled(output.drain()).await.transpose()?;
         Ok(Flow::Continue)
     }
 
+    async fn attempts(&mut self, statement: &Statement, output: &mut dyn Output, summary: &mut Summary) -> Result<()> {
+        for attempt in 1..MAX_ATTEMPTS {
+            match self.attempt(statement, output, summary).await {
+                Err(error)
+                    if error.kind() == ErrorKind::Conflict
+                        && self.transaction.is_none()
+                        && summary.rows_returned.is_none() =>
+                {
+                    tokio::time::sleep(Duration::from_millis(rand::random_range(0..10_u64 << attempt.min(7)))).await;
+                }
+                outcome => return outcome,
+            }
+        }
+        self.attempt(statement, output, summary).await
+    }
+
     async fn attempt(&mut self, statement: &Statement, output: &mut dyn Output, summary: &mut Summary) -> Result<()> {
         let (work, cancel) = (self.work()?, self.cancel.clone());
         let running = async {
-            match command::run(self, &work, statement, output).await? {
+            match Box::pin(command::run(self, &work, statement, output)).await? {
                 Outcome::Done => {}
                 Outcome::Written(rows) => summary.rows_written = Some(rows),
                 Outcome::Rows(rows) => deliver(rows, &work.settings, output, summary).await?,
@@ -242,12 +299,13 @@ impl Session {
             Ok(())
         };
         cancel.run_until_cancelled(running).await.unwrap_or_else(|| Err(Error::cancelled()))?;
-        self.settle(&work).await
+        summary.rows_written = self.settle(&work).await?.or(summary.rows_written);
+        Ok(())
     }
 
-    /// Commits a statement's work, unless it is part of something longer.
-    pub(crate) async fn settle(&self, work: &Work) -> Result<()> {
-        if self.transaction.is_some() { Ok(()) } else { self.finish(&work.transaction, None).await }
+    /// Commits a statement's work, unless it is part of something longer. Gives the online rows inserted, if known only now.
+    pub(crate) async fn settle(&self, work: &Work) -> Result<Option<u64>> {
+        if self.transaction.is_some() { Ok(None) } else { self.finish(work, None).await }
     }
 
     pub fn cancellation(&self) -> CancellationToken {
@@ -281,6 +339,9 @@ impl Session {
     pub(crate) fn work(&self) -> Result<Work> {
         let now = chrono::Utc::now().timestamp_millis() * 1000;
         Ok(Work {
+            engine: Arc::clone(&self.engine),
+            online_writes: if self.transaction.is_some() { Arc::clone(&self.online_writes) } else { Arc::default() },
+            parameters: self.parameters.clone(),
             transaction: self.current_transaction()?,
             context: Context {
                 zone: self.settings.zone(),

@@ -33,11 +33,25 @@ const FIXED: &[(&str, &str)] = &[
 ];
 
 /// Half of what the machine, or the container, has: the rest is for buffers, the file cache and other programs.
-static DEFAULT_MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| {
+static DEFAULT_MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| (memory_and_free().0 / 2).max(LEAST_MEMORY));
+
+fn memory_and_free() -> (u64, u64) {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    (system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 2).max(LEAST_MEMORY)
-});
+    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    (
+        total,
+        system
+            .cgroup_limits()
+            .filter(|_| total < system.total_memory())
+            .map_or(system.available_memory(), |limits| total.saturating_sub(limits.rss)),
+    )
+}
+
+pub(crate) fn percent_of_memory_in_use() -> u64 {
+    let (total, free) = memory_and_free();
+    100 - free * 100 / total.max(1)
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -66,7 +80,10 @@ impl Settings {
             self.set_zone(Some(unquoted).filter(|name| !name.eq_ignore_ascii_case("local")))?;
         } else if key.starts_with("lakemill.") && !OWN_KEYS.contains(&key) {
             fail!("unknown setting {key}{}", did_you_mean(key, OWN_KEYS));
-        } else if key.starts_with("env:") || key.starts_with("@@") {
+        } else if let Some(name) = key.strip_prefix("@@") {
+            return crate::variables::checked(name, unquoted)
+                .map(|value| drop(self.values.insert(key.to_owned(), value)));
+        } else if key.starts_with("env:") {
             fail!("{key} cannot be set");
         }
         self.values.insert(key.to_owned(), value.to_owned());

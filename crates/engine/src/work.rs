@@ -18,7 +18,12 @@ use crate::error::{Result, fail};
 use crate::settings::Settings;
 
 pub(crate) struct Work {
+    pub engine: Arc<crate::Engine>,
     pub transaction: Arc<Transaction>,
+    /// They commit with the transaction.
+    pub online_writes: Arc<parking_lot::Mutex<Vec<lakemill_online::Write>>>,
+    /// The values of `?`.
+    pub parameters: Vec<functions::Typed>,
     pub context: Context,
     pub settings: Settings,
     pub allotment: Allotment,
@@ -28,7 +33,39 @@ pub(crate) struct Work {
     pub one_stream: AtomicBool,
 }
 
+impl lakemill_features::Names for Work {
+    fn unique(&self, name: &str) -> String {
+        Self::unique(self, name)
+    }
+
+    fn position_in(&self, scan: &datafusion::logical_expr::TableScan) -> Option<datafusion::logical_expr::Expr> {
+        crate::scan::position_in(scan)
+    }
+}
+
 impl Work {
+    /// For other plans in the same transaction.
+    pub fn again(&self) -> Self {
+        Self {
+            engine: Arc::clone(&self.engine),
+            transaction: Arc::clone(&self.transaction),
+            online_writes: Arc::clone(&self.online_writes),
+            parameters: self.parameters.clone(),
+            context: Context { has_read_clock: Arc::default(), ..self.context.clone() },
+            settings: self.settings.clone(),
+            allotment: self.allotment.clone(),
+            temporary_functions: self.temporary_functions.clone(),
+            names_made: AtomicUsize::default(),
+            one_stream: AtomicBool::default(),
+        }
+    }
+
+    /// With other values for some `@@` variables.
+    pub fn configured(&self, variables: &lakemill_metastore::Properties) -> Result<Self> {
+        let mut work = self.again();
+        variables.iter().try_for_each(|(name, value)| work.settings.set(&format!("@@{name}"), value)).map(|()| work)
+    }
+
     /// A name that no other column or table of the statement's plans has.
     pub fn unique(&self, name: &str) -> String {
         format!("{name}#{}", self.names_made.fetch_add(1, Ordering::Relaxed))

@@ -13,7 +13,7 @@ use crate::columnar::{Matching, Wanted};
 use crate::lines::{Csv, Delimited, Json, Lines, Pattern, Syntax};
 use crate::parquet_writer::ParquetWriter;
 use crate::properties::Properties;
-use crate::{Encoder, Error, Result, Split, orc, parquet_reader};
+use crate::{Encoder, Error, PlainCsv, Result, Split, orc, parquet_reader};
 
 #[derive(Clone, Debug)]
 pub struct Format(Kind);
@@ -23,6 +23,13 @@ enum Kind {
     Lines(Box<Lines>),
     Orc(Matching, orc::Codec),
     Parquet(Matching, Compression),
+    Csv(PlainCsv),
+}
+
+impl From<PlainCsv> for Format {
+    fn from(csv: PlainCsv) -> Self {
+        Self(Kind::Csv(csv))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -133,13 +140,14 @@ impl Format {
     pub fn name(&self) -> &'static str {
         match &self.0 {
             Kind::Lines(lines) => lines.syntax.name(),
+            Kind::Csv(_) => "CSV",
             Kind::Orc(..) => "ORC",
             Kind::Parquet(..) => "Parquet",
         }
     }
 
     pub fn is_columnar(&self) -> bool {
-        !matches!(self.0, Kind::Lines(_))
+        matches!(self.0, Kind::Orc(..) | Kind::Parquet(..))
     }
 
     /// Whether Hive makes every column a STRING, whatever its declared type.
@@ -152,6 +160,7 @@ impl Format {
         match &self.0 {
             Kind::Lines(lines) if lines.gzip => ".gz",
             Kind::Lines(_) => "",
+            Kind::Csv(_) => ".csv",
             Kind::Orc(..) => ".orc",
             Kind::Parquet(..) => ".parquet",
         }
@@ -169,6 +178,7 @@ impl Format {
     pub fn splittable(&self, file_name: &str) -> bool {
         match &self.0 {
             Kind::Lines(lines) => lines.splittable(file_name),
+            Kind::Csv(_) => false,
             Kind::Orc(..) | Kind::Parquet(..) => true,
         }
     }
@@ -188,6 +198,7 @@ impl Format {
         let (file, format, wanted) = (split.label.clone(), self.name(), Wanted::new(columns, projection, zone));
         let batches = match &self.0 {
             Kind::Lines(lines) => lines.clone().read(split, wanted).try_flatten_stream().boxed(),
+            Kind::Csv(csv) => csv.clone().read(split, wanted).boxed(),
             Kind::Orc(matching, _) => orc::read(split, wanted, *matching).try_flatten_stream().boxed(),
             Kind::Parquet(matching, _) => parquet_reader::read(split, wanted, *matching).try_flatten_stream().boxed(),
         };
@@ -197,6 +208,7 @@ impl Format {
     pub fn encoder(&self, sink: Box<dyn Write + Send>, columns: &[Column], zone: Zone) -> Result<Box<dyn Encoder>> {
         Ok(match &self.0 {
             Kind::Lines(lines) => Box::new(lines.encoder(sink, columns, zone)?),
+            Kind::Csv(csv) => Box::new(csv.encoder(sink, columns, zone)?),
             Kind::Orc(_, codec) => Box::new(orc::Writer::new(sink, columns, *codec, zone)?),
             Kind::Parquet(_, codec) => Box::new(ParquetWriter::portable(sink, arrow_schema(columns), *codec)?),
         })

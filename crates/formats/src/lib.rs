@@ -10,6 +10,7 @@ mod lines;
 mod orc;
 mod parquet_reader;
 pub mod parquet_writer;
+mod plain_csv;
 mod properties;
 mod split;
 #[cfg(test)]
@@ -19,6 +20,8 @@ mod varint;
 use arrow::array::RecordBatch;
 pub use error::{Error, Result};
 pub use format::Format;
+pub use parquet_reader::parquet_columns;
+pub use plain_csv::PlainCsv;
 pub use split::Split;
 
 /// The most rows in a batch that is read.

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Fields, Schema};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt, TryFutureExt};
-use lakemill_types::SqlType;
+use lakemill_types::{Column, SqlType};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
@@ -22,6 +22,20 @@ use crate::{BATCH_ROWS, Split};
 
 /// Most footers then take one request.
 const FOOTER_GUESS: usize = 64 << 10;
+
+pub async fn parquet_columns(split: Split) -> crate::Result<Vec<Column>> {
+    let (label, options) = (split.label.clone(), ArrowReaderOptions::new().with_skip_arrow_metadata(true));
+    let unreadable = |cause: Cause| crate::Error::Read { file: label.clone(), format: "Parquet", cause };
+    let stored =
+        ArrowReaderMetadata::load_async(&mut File(split), options).await.map_err(|cause| unreadable(cause.into()))?;
+    let column = |field: &Arc<Field>| match SqlType::from_arrow(field.data_type()) {
+        Some(sql_type) => Ok(Column::new(field.name(), sql_type)),
+        None => Err(unreadable(
+            format!("no SQL type holds column `{}`, of type {}", field.name(), field.data_type()).into(),
+        )),
+    };
+    preferred_schema(&stored).fields().iter().map(column).collect()
+}
 
 pub(crate) async fn read(
     split: Split,

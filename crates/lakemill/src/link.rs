@@ -1,15 +1,17 @@
 //! A session, in this process or on the home's server.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use lakemill_engine::{Flow, Output, Session};
-use lakemill_server::{Import, Remote, Services};
+use lakemill_server::{Import, JobQueue, Remote};
 use tokio_util::sync::CancellationToken;
 
 use crate::home::Home;
 
 pub enum Link {
-    Own(Box<Session>),
-    Server(Remote),
+    Own(Box<Session>, Arc<JobQueue>),
+    Server(Box<Remote>),
 }
 
 impl Link {
@@ -18,27 +20,27 @@ impl Link {
         let cluster = cluster.or_else(|| std::env::var("LAKEMILL_CLUSTER").ok());
         if let Some(mut server) = home.server().await? {
             server.open(cluster, settings).await?;
-            return Ok(Self::Server(server));
+            return Ok(Self::Server(Box::new(server)));
         }
-        let engine = home.open().await?;
-        let mut session = Session::new(engine.clone());
+        let services = home.services().await?;
+        let mut session = services.session();
         if let Some(cluster) = cluster {
-            Services::for_command_line(engine).size_to_cluster(&mut session, &cluster).await?;
+            services.size_to_cluster(&mut session, &cluster).await?;
         }
         settings.iter().try_for_each(|(key, value)| session.settings().set(key, value))?;
-        Ok(Self::Own(Box::new(session)))
+        Ok(Self::Own(Box::new(session), services.jobs))
     }
 
     pub fn database(&self) -> &str {
         match self {
-            Self::Own(session) => session.database(),
+            Self::Own(session, _) => session.database(),
             Self::Server(server) => server.database(),
         }
     }
 
     pub async fn names(&mut self) -> Result<Vec<String>> {
         Ok(match self {
-            Self::Own(session) => session.names()?,
+            Self::Own(session, _) => session.names()?,
             Self::Server(server) => server.names().await?,
         })
     }
@@ -51,7 +53,7 @@ impl Link {
         cancel: &CancellationToken,
     ) -> Result<Flow> {
         Ok(match self {
-            Self::Own(session) => {
+            Self::Own(session, _) => {
                 session.cancel_with(cancel.clone());
                 session.run(source, script, output).await?
             }
@@ -66,7 +68,7 @@ impl Link {
         cancel: &CancellationToken,
     ) -> Result<lakemill_import::Summary> {
         Ok(match self {
-            Self::Own(session) => {
+            Self::Own(session, _) => {
                 session.cancel_with(cancel.clone());
                 session.import(import.path, &import.table, import.mode, import.options, progress).await?
             }
@@ -74,9 +76,11 @@ impl Link {
         })
     }
 
+    /// With no server, it waits for the session's jobs.
     pub async fn close(self) {
-        if let Self::Own(session) = self {
+        if let Self::Own(session, jobs) = self {
             session.close().await;
+            jobs.finish().await.unwrap_or_else(|error| eprintln!("note: a job did not end: {error}"));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Properties, Reader, Result, SavedQuery, Table, TableId, Writer};
+use crate::{Properties, Reader, Result, Table, TableId, Writer};
 
 /// Orders the online rows of each key by time. Columns go by their position among all of the table's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,8 @@ pub struct Index {
     /// Without one, rows are in the order of their insertion.
     pub time: Option<usize>,
     pub ttl: Ttl,
+    /// Whether a DEPLOY made it.
+    pub is_automatic: bool,
 }
 
 /// A zero is no limit of that kind.
@@ -83,7 +85,9 @@ pub struct Link {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deployment {
     pub name: String,
-    pub query: SavedQuery,
+    pub sql: String,
+    /// The one in use when it was made.
+    pub database: String,
     pub zone: lakemill_types::Zone,
     /// The tables and views that it reads, which cannot change under it.
     pub tables: Vec<TableId>,

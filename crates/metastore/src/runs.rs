@@ -49,7 +49,7 @@ pub enum Cause {
     Job,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SqlJob {
     /// As OpenMLDB names it, such as `ImportOfflineData`.
     pub kind: String,

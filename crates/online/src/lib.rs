@@ -23,7 +23,7 @@ use lakemill_metastore::Table;
 pub use log::{Rejected, StreamPosition};
 pub use packed::order_values;
 pub use store::Store;
-pub use table::OnlineTable;
+pub use table::{OnlineTable, indexes_of};
 pub use tree::{Node, Piece};
 
 /// Follows a table's own columns, and grows with each row that is inserted.

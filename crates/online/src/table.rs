@@ -26,14 +26,18 @@ pub struct OnlineTable {
 }
 
 /// A table that declares none has one with no key.
-pub(crate) fn indexes_of(definition: &Definition) -> Vec<Index> {
+pub fn indexes_of(definition: &Definition) -> Vec<Index> {
     if definition.indexes.is_empty() { vec![Index::default()] } else { definition.indexes.clone() }
 }
 
 impl OnlineTable {
+    pub fn schema_of(definition: &Definition) -> SchemaRef {
+        arrow_schema(definition.all_columns().chain([&Column::new(SEQUENCE_COLUMN, SqlType::BigInt)]))
+    }
+
     /// With no rows. It lasts only in memory unless a store holds it.
     pub fn new(definition: &Definition) -> Self {
-        let schema = arrow_schema(definition.all_columns().chain([&Column::new(SEQUENCE_COLUMN, SqlType::BigInt)]));
+        let schema = Self::schema_of(definition);
         let shapes = indexes_of(definition).into_iter().unique_by(|index| (index.keys.clone(), index.time));
         Self { indexes: shapes.map(|index| Arc::new(OnlineIndex::new(&index, &schema))).collect(), schema }
     }

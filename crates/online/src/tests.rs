@@ -80,7 +80,7 @@ impl Home {
             format: Default::default(),
             buckets: None,
             properties: Default::default(),
-            indexes: vec![Index { name: "i".into(), keys: vec![0], time: Some(1), ttl }],
+            indexes: vec![Index { name: "i".into(), keys: vec![0], time: Some(1), ttl, is_automatic: false }],
             links: Vec::new(),
         };
         let table = transaction.create_table(definition, false);

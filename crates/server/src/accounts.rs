@@ -26,6 +26,11 @@ const MAX_TOKEN_NAME_CHARACTERS: usize = 200;
 pub(crate) const SESSION_LIFE: TimeDelta = TimeDelta::days(14);
 const LINK_LIFE: TimeDelta = TimeDelta::hours(1);
 
+/// How long a revocation by another process may take to reach calls of deployments.
+const RECENT_LIFE: std::time::Duration = std::time::Duration::from_millis(100);
+
+type Recent = std::collections::BTreeMap<Vec<u8>, (u64, Instant)>;
+
 /// Each takes 19 MB and a core.
 static HASHES_AT_ONCE: Semaphore = Semaphore::const_new(2);
 
@@ -33,6 +38,8 @@ static HASHES_AT_ONCE: Semaphore = Semaphore::const_new(2);
 pub struct Accounts {
     metastore: Metastore,
     throttle: Arc<Throttle>,
+    /// Tokens that were good, with the count of commits and the time then.
+    recent: Arc<parking_lot::RwLock<Recent>>,
 }
 
 /// What a client showed. It is checked again at each request, so that a revocation holds at once.
@@ -68,7 +75,7 @@ async fn slowly<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) ->
 
 impl Accounts {
     pub fn new(metastore: Metastore) -> Self {
-        Self { metastore, throttle: Arc::default() }
+        Self { metastore, throttle: Arc::default(), recent: Arc::default() }
     }
 
     pub(crate) fn user_of(&self, credential: &Credential) -> Result<User> {
@@ -80,6 +87,21 @@ impl Accounts {
             }
         };
         user.ok_or_else(|| Error::new(Kind::NotSignedIn, "the token or login is unknown, revoked or expired"))
+    }
+
+    pub(crate) fn check_recently(&self, credential: &Credential) -> Result<()> {
+        let (Credential::Token(Purpose::Api, hash), commits) = (credential, self.metastore.commits()) else {
+            return self.user_of(credential).map(drop);
+        };
+        let is_fresh = |(then, time): &(u64, Instant)| *then == commits && time.elapsed() < RECENT_LIFE;
+        if !self.recent.read().get(hash).is_some_and(is_fresh) {
+            let checked = Instant::now();
+            self.user_of(credential)?;
+            let mut recent = self.recent.write();
+            recent.retain(|_, seen| is_fresh(seen));
+            recent.insert(hash.clone(), (commits, checked));
+        }
+        Ok(())
     }
 
     pub(crate) async fn check_password(&self, name: &str, password: String, address: IpAddr) -> Result<User> {

@@ -78,11 +78,7 @@ impl Conversation {
     pub fn open(services: &Services, cluster: Option<&str>) -> Result<Self> {
         let cluster = cluster.unwrap_or(INTERACTIVE_CLUSTER).to_owned();
         services.clusters.get(&cluster)?;
-        Ok(Self {
-            services: services.clone(),
-            session: Arc::new(Mutex::new(Session::new(Arc::clone(&services.engine)))),
-            cluster,
-        })
+        Ok(Self { services: services.clone(), session: Arc::new(Mutex::new(services.session())), cluster })
     }
 
     /// For what takes no time. Waits for any work under way.

@@ -9,6 +9,8 @@ mod conversation;
 mod error;
 #[expect(unused_qualifications, reason = "utoipa's macros write them")]
 mod http;
+mod jobs;
+mod json_rows;
 mod local;
 mod metrics;
 mod postgres;
@@ -16,12 +18,14 @@ mod runner;
 mod serve;
 mod services;
 mod shell;
+mod streams;
 mod throttle;
 pub mod views;
 
 pub use accounts::Accounts;
 pub use conversation::Import;
 pub use error::{Error, Result};
+pub use jobs::JobQueue;
 pub use local::Remote;
 pub use serve::{Listeners, Server, Tls};
 pub use services::Services;

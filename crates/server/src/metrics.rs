@@ -18,18 +18,31 @@ pub(crate) struct Metrics {
     requests: Family<Labels, Counter>,
     request_seconds: Family<Labels, Histogram>,
     ended_runs: Family<Labels, Counter>,
+    feature_seconds: Histogram,
+    failed_features: Counter,
 }
 
 impl Metrics {
     pub fn new() -> Self {
         let request_seconds =
             Family::<_, _>::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9)));
-        Self { requests: Family::default(), request_seconds, ended_runs: Family::default() }
+        Self {
+            feature_seconds: Histogram::new(exponential_buckets(0.000_025, 4.0, 8)),
+            failed_features: Counter::default(),
+            requests: Family::default(),
+            request_seconds,
+            ended_runs: Family::default(),
+        }
     }
 
     pub fn count_request(&self, route: &str, status: u16, took: Duration) {
         self.requests.get_or_create(&vec![("route", route.to_owned()), ("status", status.to_string())]).inc();
         self.request_seconds.get_or_create(&vec![("route", route.to_owned())]).observe(took.as_secs_f64());
+    }
+
+    pub fn count_feature_request(&self, has_succeeded: bool, took: Duration) {
+        self.feature_seconds.observe(took.as_secs_f64());
+        self.failed_features.inc_by((!has_succeeded).into());
     }
 
     pub fn count_ended_run(&self, workflow: &str, state: State) {
@@ -58,6 +71,19 @@ impl Metrics {
         registry.register("runs_open", "Runs that have not ended", open_runs);
         registry.register("cluster_jobs", "Jobs on a cluster", jobs);
         registry.register("cluster_memory_bytes", "Memory that a cluster's queries hold", memory);
+        let online: Gauge = Gauge::default();
+        online.set(services.engine.online_bytes() as i64);
+        registry.register("online_memory_bytes", "Memory that the online rows take", online);
+        registry.register(
+            "feature_request_seconds",
+            "Time to answer a deployment's call",
+            self.feature_seconds.clone(),
+        );
+        registry.register(
+            "feature_requests_failed",
+            "Calls of deployments that were refused",
+            self.failed_features.clone(),
+        );
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry)
             .map_err(|error| Error::new(Kind::Internal, error))?;

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
+use itertools::Itertools;
 use lakemill_engine::{Caller, Engine, ErrorKind, Heading, Output, Session, Summary};
 use lakemill_types::Zone;
-use lakemill_types::render::json_rows;
+use lakemill_types::render::{json_rows, printers};
 use lakemill_workflows::{Failure, Job, Log, Place, Runner, Success};
 
 use crate::clusters::Clusters;
@@ -65,15 +66,27 @@ impl Turn {
         session.work_on(&self.place);
         session.work_for(Caller { user: Some(job.user.name), role: job.user.role, host: None });
         session.cancel_with(job.cancel);
-        let mut results =
-            Results { json: success.is_none().then(String::new), zone: Zone::UTC, rows_written: 0, log: job.log };
+        let mut results = Results {
+            json: success.is_none().then(String::new),
+            zone: Zone::UTC,
+            rows_written: 0,
+            logs_rows: job.statement.is_some(),
+            log: job.log,
+        };
         let running = self.place.run(async move {
             let outcome = async {
                 job.variables
                     .iter()
                     .try_for_each(|(name, value)| session.settings().set(&format!("hivevar:{name}"), value))?;
                 session.begin()?;
-                session.run(&job.source, &job.text, &mut results).await?;
+                match &job.statement {
+                    Some(statement) => {
+                        statement.settings.iter().try_for_each(|(key, value)| session.settings().set(key, value))?;
+                        session.use_database(&statement.database)?;
+                        session.run_verbatim(&job.text, &mut results).await?
+                    }
+                    None => session.run(&job.source, &job.text, &mut results).await?,
+                };
                 if let Some(success) = success {
                     session.commit(Some(success(results.rows_written))).await?;
                 }
@@ -109,6 +122,7 @@ struct Results {
     json: Option<String>,
     zone: Zone,
     rows_written: u64,
+    logs_rows: bool,
     log: Log,
 }
 
@@ -119,11 +133,25 @@ impl Output for Results {
 
     fn heading(&mut self, heading: &Heading) -> io::Result<()> {
         self.zone = heading.zone;
+        if self.logs_rows {
+            self.log.line(heading.columns.iter().map(|column| &column.name).join("\t"));
+        }
         self.json.iter_mut().for_each(String::clear);
         Ok(())
     }
 
     fn rows(&mut self, batch: &RecordBatch) -> io::Result<()> {
+        if self.logs_rows {
+            let printers = printers(batch, self.zone).map_err(io::Error::other)?;
+            for row in 0..batch.num_rows() {
+                let mut line = String::new();
+                for printer in &printers {
+                    printer.text(row, &mut line);
+                    line.push('\t');
+                }
+                self.log.line(line.strip_suffix('\t').unwrap_or_default());
+            }
+        }
         let Some(json) = &mut self.json else { return Ok(()) };
         json_rows(batch, self.zone, json.is_empty(), json).map_err(io::Error::other)?;
         if json.len() > MAX_RESULT_BYTES {
@@ -151,6 +179,6 @@ impl Output for Results {
     }
 
     fn wants_rows(&self) -> bool {
-        self.json.is_some()
+        self.json.is_some() || self.logs_rows
     }
 }

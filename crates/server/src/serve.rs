@@ -126,11 +126,17 @@ async fn serve_http(app: App, listener: TcpListener, tls: Option<ServerConfig>) 
 }
 
 async fn do_chores(app: &App) -> Result<()> {
-    let mut changes = Changes::new(app.services.metastore())?;
+    let (mut changes, mut streams) = (Changes::new(app.services.metastore())?, crate::streams::Readers::default());
+    let engine = Arc::clone(&app.services.engine);
+    tokio::spawn(async move {
+        engine.load_online_rows().await.inspect_err(|error| tracing::error!(%error, "the online rows cannot be read"))
+    });
     loop {
+        let following = streams.follow_catalog(&app.services.engine);
         tokio::time::sleep(CHORES_EVERY).await;
+        app.services.engine.forget_stale_deployments();
         app.forget_idle_clients();
-        match app.services.clusters.states().and_then(|_| changes.take()) {
+        match following.and_then(|()| app.services.clusters.states()).and_then(|_| changes.take()) {
             Ok(runs) => runs
                 .iter()
                 .filter(|run| run.state.has_ended())

@@ -15,6 +15,7 @@ pub struct Services {
     pub(crate) engine: Arc<Engine>,
     pub(crate) clusters: Arc<Clusters>,
     pub workspace: Workspace,
+    pub jobs: Arc<crate::JobQueue>,
 }
 
 impl Services {
@@ -26,7 +27,13 @@ impl Services {
         let (clusters, home) = (Arc::new(Clusters::new(Arc::clone(&engine), is_server)), engine.warehouse());
         let runner = Arc::new(Sessions { engine: Arc::clone(&engine), clusters: Arc::clone(&clusters) });
         let workspace = Workspace::new(home.metastore().clone(), home.lock_folder(), runner, Arc::new(SystemClock));
-        Self { engine, clusters, workspace }
+        Self { jobs: Arc::new(crate::JobQueue::new(workspace.clone(), is_server)), engine, clusters, workspace }
+    }
+
+    pub fn session(&self) -> Session {
+        let mut session = Session::new(Arc::clone(&self.engine));
+        session.queue_jobs_with(Arc::clone(&self.jobs) as _);
+        session
     }
 
     /// For a command line, which has no other work to queue behind.

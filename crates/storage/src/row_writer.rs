@@ -58,6 +58,9 @@ impl RowWriter {
         if count == 0 {
             return Ok(());
         }
+        let keys = if let Partitioning::ByColumns(keys) = &self.partitioning { keys.as_slice() } else { &[] };
+        lakemill_types::check_nulls(self.layout.columns().iter().chain(keys), batch.columns())
+            .map_err(lakemill_formats::Error::from)?;
         let mut columns = batch.columns()[..width].to_vec();
         match *self.layout {
             Layout::Managed { rewriting: true, .. } => columns.extend(batch.columns().last().cloned()),

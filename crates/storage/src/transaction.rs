@@ -58,6 +58,11 @@ impl Transaction {
         self.catalog.lock()
     }
 
+    /// Whether a commit would have nothing to do.
+    pub fn is_empty(&self) -> bool {
+        self.catalog().is_empty() && self.folders.lock().is_empty() && self.vacuums.lock().is_empty()
+    }
+
     pub fn scratch(&self) -> Result<Arc<Scratch>> {
         let mut slot = self.scratch.lock();
         let create = || Scratch::create(&self.warehouse, &uuid::Uuid::now_v7().to_string()).map(Arc::new);
@@ -87,13 +92,14 @@ impl Transaction {
     /// Commits, together with `record`, and returns the tables that changed. All of it is on disk, and
     /// visible to other programs, when this returns. Whatever the outcome, the transaction then starts afresh.
     pub async fn commit(&self, record: Option<Record>) -> Result<Vec<Committed>> {
+        let is_empty = self.is_empty();
         let next = metastore::Transaction::begin(self.warehouse.metastore(), &self.session)?;
         let changes = Changes {
             catalog: std::mem::replace(&mut *self.catalog(), next),
             folders: std::mem::take(&mut *self.folders.lock()),
             vacuums: std::mem::take(&mut *self.vacuums.lock()),
         };
-        if changes.catalog.is_empty() && changes.folders.is_empty() && changes.vacuums.is_empty() {
+        if is_empty {
             record.map(|record| self.warehouse.metastore().write(record)).transpose()?;
             return Ok(Vec::new());
         }

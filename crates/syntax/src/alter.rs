@@ -87,6 +87,12 @@ fn table_change(p: &mut Parser) -> Parsed<Alteration> {
             new,
             position: after.or_else(|| p.eat("FIRST").then_some(ColumnPosition::First)),
         }
+    } else if p.sees_any(&["ADD OFFLINE_PATH", "DROP OFFLINE_PATH"]) {
+        let link = |p: &mut Parser| match p.eat("ADD OFFLINE_PATH") {
+            true => Ok((true, p.text()?)),
+            false => Ok((false, p.need("DROP OFFLINE_PATH").and_then(|()| p.text())?)),
+        };
+        Alteration::Links(p.list(link)?)
     } else if p.eat("ADD") {
         let (if_not_exists, mut partitions) = (p.eat("IF NOT EXISTS"), Vec::new());
         while partitions.is_empty() || p.eat_token(Token::Comma) || p.sees("PARTITION") {

@@ -16,7 +16,7 @@ use crate::{Error, Statement, alter, create, data_type, modify, query, show};
 const FIRST_WORDS: &[&str] = &[
     "SELECT", "WITH", "FROM", "VALUES", "INSERT", "UPDATE", "DELETE", "MERGE", "LOAD", "TRUNCATE", "CREATE", "ALTER",
     "DROP", "UNDROP", "REFRESH", "MSCK", "ANALYZE", "OPTIMIZE", "VACUUM", "USE", "SET", "RESET", "SHOW", "DESCRIBE",
-    "EXPLAIN", "SOURCE", "QUIT",
+    "EXPLAIN", "SOURCE", "QUIT", "DEPLOY", "CALL", "CHECK", "STOP",
 ];
 
 #[rustfmt::skip]
@@ -41,6 +41,10 @@ pub fn parse(sql: &str) -> Result<Statement, Error> {
 
 pub fn parse_query(sql: &str) -> Result<Box<Query>, Error> {
     whole(sql, query::query)
+}
+
+pub fn parse_expression(sql: &str) -> Result<sqlparser::ast::Expr, Error> {
+    whole(sql, |p| p.parse_expr())
 }
 
 pub fn parse_type(text: &str) -> Result<SqlType, Error> {
@@ -74,6 +78,7 @@ fn command(text: &str) -> Option<Statement> {
         "set" if words().take(2).map(|word| word.to_lowercase()).eq(["time", "zone"]) => {
             Statement::SetTimeZone(words().nth(2).filter(|zone| !zone.eq_ignore_ascii_case("local")))
         }
+        "set" if let Some(assignment) = crate::feature::assignment(rest) => assignment.into(),
         "set" => match rest.split_once('=') {
             Some((key, value)) => {
                 Statement::Set { key: Some(key.trim().to_owned()), value: Some(value.trim().to_owned()) }
@@ -90,6 +95,9 @@ fn statement(p: &mut Parser, sql: &str) -> Parsed<Statement> {
     if query::starts_query(p, 0) || p.sees("INSERT") || *p.token(0) == Token::LParen {
         return modify::query_or_insert(p);
     }
+    if let Some(statement) = crate::feature::statement(p, sql)? {
+        return Ok(statement.into());
+    }
     p.refuse(&[
         "GRANT", "REVOKE", "EXPORT", "IMPORT", "LOCK", "UNLOCK", "BEGIN", "START", "COMMIT", "ROLLBACK", "CACHE",
     ])?;
@@ -104,6 +112,8 @@ fn statement(p: &mut Parser, sql: &str) -> Parsed<Statement> {
         "LOAD" => modify::load(p)?,
         "SHOW" => Statement::Show(show::show(p)?),
         "DESC" | "DESCRIBE" => Statement::Show(show::describe(p)?),
+        "CHECK" => return p.wanted("DEPLOYMENT"),
+        "STOP" => return p.wanted("JOB"),
         "USE" => Statement::Use(p.ident()?),
         "TRUNCATE" => Statement::Truncate { table: table_name(p)?, partition: p.partition()? },
         "UNDROP" => Statement::Undrop(table_name(p)?),

@@ -8,6 +8,7 @@ use sqlparser::tokenizer::{Location, Token};
 use crate::cursor::Cursor;
 use crate::data_type::column;
 use crate::error::{Parsed, error_at};
+use crate::feature::options;
 use crate::query::{query, starts_query};
 use crate::{Buckets, CreateTable, CreateView, FormatClause, Name, Properties, RelationKind, Statement, TableBody};
 
@@ -19,6 +20,9 @@ const DELIMITERS: &[(&str, &str)] = &[
     ("LINES TERMINATED BY", "line.delim"),
     ("NULL DEFINED AS", "serialization.null.format"),
 ];
+
+/// How OpenMLDB places a table in its cluster, which changes no result.
+const PLACEMENT_OPTIONS: &[&str] = &["partitionnum", "replicanum", "distribution", "storage_mode", "compress_type"];
 
 pub(crate) fn create(p: &mut Parser, sql: &str) -> Parsed<Statement> {
     let or_replace = p.eat("OR REPLACE");
@@ -38,7 +42,7 @@ pub(crate) fn create(p: &mut Parser, sql: &str) -> Parsed<Statement> {
         let view = CreateView { materialized, temporary, or_replace, if_not_exists, ..view(p, name, sql)? };
         return Ok(Statement::CreateView(Box::new(view)));
     }
-    p.refuse(&["INDEX", "MACRO", "ROLE"])?;
+    p.refuse(&["MACRO", "ROLE"])?;
     let external = !p.eat_any(&["TRANSACTIONAL", "MANAGED"]) && p.eat("EXTERNAL");
     if !p.eat("TABLE") {
         return p.wanted("TABLE, VIEW, DATABASE or FUNCTION");
@@ -83,22 +87,29 @@ pub(crate) fn view(p: &mut Parser, name: Name, sql: &str) -> Parsed<CreateView> 
     })
 }
 
-fn text_from(sql: &str, start: Location) -> String {
+pub(crate) fn text_from(sql: &str, start: Location) -> String {
     let lines = sql.split_inclusive('\n').skip(start.line as usize - 1);
     lines.flat_map(str::chars).skip(start.column as usize - 1).collect()
 }
 
 fn table(p: &mut Parser) -> Parsed<CreateTable> {
     let (if_not_exists, name) = (p.eat("IF NOT EXISTS"), p.name()?);
-    let like = p.after("LIKE", Parser::name)?;
-    let has_columns = like.is_none() && *p.token(0) == Token::LParen && !starts_query(p, 1);
-    let mut columns =
-        if has_columns { p.bracketed_list(column_or_key)?.into_iter().flatten().collect() } else { Vec::new() };
+    let like = match p.sees("LIKE PARQUET") && matches!(p.token(2), Token::SingleQuotedString(_)) {
+        true => p.after("LIKE PARQUET", Parser::text)?.map(TableBody::LikeParquet),
+        false => p.after("LIKE", Parser::name)?.map(TableBody::Like),
+    };
+    let (has_columns, mut indexes) =
+        (like.is_none() && *p.token(0) == Token::LParen && !starts_query(p, 1), Vec::new());
+    let element = |p: &mut Parser| match *p.token(1) == Token::LParen && p.eat("INDEX") {
+        true => options(p).map(|index| indexes.push(index)).map(|()| None),
+        false => column_or_key(p),
+    };
+    let mut columns = if has_columns { p.bracketed_list(element)?.into_iter().flatten().collect() } else { Vec::new() };
     let (mut comment, mut buckets, mut location, mut properties) = (None, None, None, Properties::new());
     let (mut format, mut partitioned_by) = (FormatClause::default(), Vec::new());
     // Hive fixes the order of these, and Spark does not.
     loop {
-        p.refuse(&["SKEWED BY", "STORED BY", "OPTIONS"])?;
+        p.refuse(&["SKEWED BY", "STORED BY"])?;
         if p.eat("COMMENT") {
             comment = Some(p.text()?);
         } else if p.eat("PARTITIONED BY") {
@@ -109,6 +120,11 @@ fn table(p: &mut Parser) -> Parsed<CreateTable> {
             location = Some(p.text()?);
         } else if p.eat("TBLPROPERTIES") {
             properties.extend(p.properties()?);
+        } else if p.eat("OPTIONS") {
+            let place = p.place();
+            if let Some(other) = options(p)?.keys().find(|name| !PLACEMENT_OPTIONS.contains(&name.as_str())) {
+                return error_at(place, format!("the table option `{other}` is not supported"));
+            }
         } else if !format_part(p, &mut format)? {
             break;
         }
@@ -118,7 +134,7 @@ fn table(p: &mut Parser) -> Parsed<CreateTable> {
         if !partitioned_by.is_empty() {
             return error_at(place, "CREATE TABLE … LIKE takes its partitions from the other table");
         }
-        TableBody::Like(other)
+        other
     } else if has_columns {
         if p.sees("AS") {
             return error_at(place, "CREATE TABLE … AS takes its columns from the query, and cannot list them");
@@ -153,6 +169,7 @@ fn table(p: &mut Parser) -> Parsed<CreateTable> {
         body,
         comment,
         buckets,
+        indexes,
         format,
         location,
         properties,

@@ -24,6 +24,9 @@ const PLAIN_TYPES: &[(&str, SqlType)] = &[
     ("integer", SqlType::Int),
     ("bigint", SqlType::BigInt),
     ("long", SqlType::BigInt),
+    ("int16", SqlType::SmallInt),
+    ("int32", SqlType::Int),
+    ("int64", SqlType::BigInt),
     ("float", SqlType::Float),
     ("real", SqlType::Float),
     ("double precision", SqlType::Double),
@@ -100,10 +103,31 @@ fn members(p: &mut Parser, inner: impl Fn(&mut Parser) -> Parsed<SqlType>) -> Pa
 
 pub(crate) fn column(p: &mut Parser) -> Parsed<Column> {
     p.refuse(&["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"])?;
-    let (name, sql_type) = (p.ident()?.value, data_type(p)?);
-    p.eat("NULL");
-    p.refuse(&["NOT NULL", "DEFAULT", "PRIMARY KEY", "UNIQUE", "CHECK", "CONSTRAINT", "GENERATED"])?;
-    Ok(Column { comment: p.after("COMMENT", Parser::text)?, ..Column::new(name, sql_type) })
+    let mut column = Column::new(p.ident()?.value, data_type(p)?);
+    loop {
+        p.refuse(&["PRIMARY KEY", "UNIQUE", "CHECK", "CONSTRAINT", "GENERATED"])?;
+        if p.eat("NOT NULL") {
+            column.not_null = !p.eat("DISABLE");
+            while p.eat_any(&["ENABLE", "ENFORCED", "NOVALIDATE", "RELY", "NORELY"]) {}
+        } else if p.eat("DEFAULT") {
+            column.default = Some(default_value(p)?);
+        } else if p.eat("COMMENT") {
+            column.comment = Some(p.text()?);
+        } else if !p.eat("NULL") {
+            return Ok(column);
+        }
+    }
+}
+
+/// As text that reads back the same. It takes no operator, or `NOT NULL` after it would be one.
+fn default_value(p: &mut Parser) -> Parsed<String> {
+    let start = p.index();
+    p.parse_prefix()?;
+    let spelled = (start..p.index()).map(|at| match &p.token_at(at).token {
+        Token::SingleQuotedString(text) => lakemill_types::quote_text(text),
+        other => other.to_string(),
+    });
+    Ok(spelled.collect::<Vec<_>>().join(" "))
 }
 
 /// sqlparser's types cannot hold all of Hive's, so the tree carries a type's name.

@@ -12,6 +12,7 @@ use crate::data_type::{carried, data_type};
 use crate::error::Parsed;
 use crate::query::{query, starts_query};
 
+const OVER: u8 = 100;
 const UNARY: u8 = 48;
 const XOR: u8 = 45;
 const PRODUCT: u8 = 40;
@@ -67,6 +68,7 @@ impl Dialect for Lakemill {
         match p.token(0) {
             Token::Caret => Some(Ok(XOR)),
             Token::StringConcat => Some(Ok(CONCATENATION)),
+            Token::Word(_) if p.sees("OVER") && matches!(p.token(1), Token::LParen | Token::Word(_)) => Some(Ok(OVER)),
             _ if p.sees("DIV") => Some(Ok(PRODUCT)),
             _ => None,
         }
@@ -78,6 +80,9 @@ impl Dialect for Lakemill {
 
     fn parse_infix(&self, p: &mut Parser, left: &Expr, precedence: u8) -> Option<Parsed<Expr>> {
         let left = || Box::new(left.clone());
+        if p.eat("OVER") {
+            return Some(crate::window::over(p, *left()));
+        }
         if p.eat("DIV") {
             let divide = |right| Expr::BinaryOp { left: left(), op: BinaryOperator::MyIntegerDivide, right };
             return Some(p.parse_subexpr(precedence).map(Box::new).map(divide));

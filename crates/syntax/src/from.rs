@@ -17,6 +17,7 @@ const NOT_ALIASES: &[&str] = &[
     "QUALIFY", "UNION", "INTERSECT", "EXCEPT", "MINUS", "SELECT", "INSERT", "INTO", "JOIN", "INNER", "CROSS", "LEFT",
     "RIGHT", "FULL", "NATURAL", "SEMI JOIN", "ANTI JOIN", "LAST JOIN", "ASOF JOIN", "ON", "USING", "LATERAL",
     "TABLESAMPLE", "SET", "WHEN", "PIVOT", "UNPIVOT", "FETCH FIRST", "FETCH NEXT",
+    "PARTITION BY", "ROWS BETWEEN", "ROWS_RANGE BETWEEN",
 ];
 
 type JoinOf = fn(JoinConstraint) -> JoinOperator;
@@ -43,7 +44,10 @@ pub(crate) fn alias(p: &mut Parser) -> Parsed<Option<Ident>> {
         return if is_text { p.parse_identifier() } else { p.ident() }.map(Some);
     }
     let is_offset = p.sees("OFFSET") && matches!(p.token(1), Token::Number(..));
-    (matches!(p.token(0), Token::Word(_)) && !p.sees_any(NOT_ALIASES) && !is_offset).then(|| p.ident()).transpose()
+    let is_config = p.sees("CONFIG") && *p.token(1) == Token::LParen && *p.token(3) == Token::Eq;
+    (matches!(p.token(0), Token::Word(_)) && !p.sees_any(NOT_ALIASES) && !is_offset && !is_config)
+        .then(|| p.ident())
+        .transpose()
 }
 
 pub(crate) fn table_alias(name: Ident, columns: Vec<Ident>) -> TableAlias {
@@ -69,7 +73,11 @@ fn joined(p: &mut Parser) -> Parsed<TableWithJoins> {
     let (relation, mut joins) = (factor(p)?, Vec::new());
     loop {
         lateral_views(p, &mut joins)?;
-        p.refuse(&["LAST JOIN", "ASOF JOIN", "PIVOT", "UNPIVOT"])?;
+        if p.eat("LAST JOIN") {
+            joins.push(last_join(p)?);
+            continue;
+        }
+        p.refuse(&["ASOF JOIN", "PIVOT", "UNPIVOT"])?;
         let natural = p.eat("NATURAL");
         let Some((_, join_of)) = JOINS.iter().find(|(words, _)| p.eat(words)) else {
             return if natural { p.wanted("JOIN") } else { Ok(TableWithJoins { relation, joins }) };
@@ -97,6 +105,17 @@ fn joined(p: &mut Parser) -> Parsed<TableWithJoins> {
         };
         joins.push(Join { relation, global: false, join_operator: join_of(constraint) });
     }
+}
+
+/// It is carried as an ASOF join, whose condition is the list of what it is ordered by.
+fn last_join(p: &mut Parser) -> Parsed<Join> {
+    let (relation, order) = (factor(p)?, p.after("ORDER BY", Parser::parse_expr)?);
+    if order.is_some() && !p.eat("ASC") && (p.sees("DESC") || *p.token(0) == Token::Comma) {
+        return error_at(p.place(), "LAST JOIN is ordered by one column, ascending");
+    }
+    let constraint = JoinConstraint::On(p.need("ON").and_then(|()| p.parse_expr())?);
+    let match_condition = Expr::Tuple(Vec::from_iter(order));
+    Ok(Join { relation, global: false, join_operator: JoinOperator::AsOf { match_condition, constraint } })
 }
 
 /// Each view becomes an `APPLY` join.

@@ -10,6 +10,7 @@ mod cursor;
 mod data_type;
 mod dialect;
 mod error;
+mod feature;
 mod from;
 mod modify;
 mod query;
@@ -19,13 +20,16 @@ mod statement;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod window;
 
-pub use command::{keywords, parse, parse_query, parse_type};
+pub use command::{keywords, parse, parse_expression, parse_query, parse_type};
 pub use data_type::sql_type;
 pub use error::{Error, Position};
+pub use feature::FeatureStatement;
 pub use script::{Piece, Script, split, substitute};
 pub use sqlparser::ast;
 pub use statement::*;
+pub use window::{feature_frame, milliseconds};
 
 /// The stack that a thread needs to parse, plan and run the deepest statement that the limits allow.
 pub const STACK_BYTES: usize = 256 << 20;

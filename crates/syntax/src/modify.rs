@@ -15,7 +15,7 @@ use crate::{Insert, InsertTarget, Merge, MergeAction, MergeClause, MergeWhen, St
 pub(crate) fn query_or_insert(p: &mut Parser) -> Parsed<Statement> {
     let (with, shared) = (with(p)?, p.after("FROM", from)?);
     if !p.sees("INSERT") {
-        return query_after(p, with, shared).map(Statement::Query);
+        return query_after(p, with, shared).and_then(|query| crate::feature::after_query(p, query));
     }
     let mut inserts = vec![insert(p, with.clone(), shared.clone())?];
     while shared.is_some() && p.sees("INSERT") {
@@ -31,6 +31,7 @@ fn column_list(p: &mut Parser) -> Parsed<Vec<Ident>> {
 
 fn insert(p: &mut Parser, with: Option<With>, shared: Option<Vec<TableWithJoins>>) -> Parsed<Insert> {
     p.need("INSERT")?;
+    let skips_duplicates = p.eat_any(&["OR IGNORE", "IGNORE"]);
     let overwrite = p.eat("OVERWRITE");
     if !p.eat("INTO") && !overwrite {
         return p.wanted("INTO or OVERWRITE");
@@ -38,6 +39,8 @@ fn insert(p: &mut Parser, with: Option<With>, shared: Option<Vec<TableWithJoins>
     let local = overwrite && p.eat("LOCAL DIRECTORY");
     let target = if local || overwrite && p.eat("DIRECTORY") {
         InsertTarget::Directory { path: p.text()?, local, format: format_clause(p)? }
+    } else if p.eat("ONLINE TABLE") {
+        InsertTarget::Online { table: p.name()?, columns: column_list(p)? }
     } else {
         p.eat("TABLE");
         let (table, early) = (p.name()?, column_list(p)?);
@@ -54,7 +57,7 @@ fn insert(p: &mut Parser, with: Option<With>, shared: Option<Vec<TableWithJoins>
         (true, with) => bare(with, SetExpr::Query(query(p)?)),
         (false, with) => query_after(p, with, shared)?,
     };
-    Ok(Insert { target, overwrite, query })
+    Ok(Insert { target, overwrite, skips_duplicates, query })
 }
 
 fn assignments(p: &mut Parser) -> Parsed<Vec<(Ident, Expr)>> {

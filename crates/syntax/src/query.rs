@@ -107,8 +107,13 @@ fn select(p: &mut Parser, shared: Option<Vec<TableWithJoins>>) -> Parsed<Box<Sel
     }
     p.refuse(&["DISTINCT ON"])?;
     let distinct = (!p.eat("ALL") && p.eat("DISTINCT")).then_some(Distinct::Distinct);
-    let projection = p.list(select_item)?;
-    p.refuse(&["INTO"])?;
+    let mut projection = vec![select_item(p)?];
+    while p.eat_token(Token::Comma) && !p.sees("FROM") {
+        projection.push(select_item(p)?);
+    }
+    if !p.sees("INTO OUTFILE") {
+        p.refuse(&["INTO"])?;
+    }
     let from = match shared {
         Some(mut shared) => {
             if let Some(last) = shared.last_mut() {
@@ -174,8 +179,8 @@ fn named_window(p: &mut Parser) -> Parsed<NamedWindowDefinition> {
     p.need("AS")?;
     Ok(NamedWindowDefinition(
         name,
-        match p.eat_token(Token::LParen) {
-            true => NamedWindowExpr::WindowSpec(p.parse_window_spec()?),
+        match *p.token(0) == Token::LParen {
+            true => NamedWindowExpr::WindowSpec(p.bracketed(crate::window::window)?),
             false => NamedWindowExpr::NamedWindow(p.ident()?),
         },
     ))

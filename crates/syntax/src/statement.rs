@@ -24,6 +24,7 @@ pub enum Statement {
         filter: Option<Box<Expr>>,
     },
     Merge(Box<Merge>),
+    Feature(Box<crate::FeatureStatement>),
     Load {
         path: String,
         local: bool,
@@ -138,6 +139,7 @@ impl Statement {
     pub fn only_reads(&self) -> bool {
         match self {
             Self::CreateFunction { temporary, .. } | Self::DropFunction { temporary, .. } => *temporary,
+            Self::Feature(statement) => statement.only_reads(),
             // EXPLAIN ANALYZE runs the queries of an INSERT, and not the INSERT.
             Self::Query(_) | Self::Explain { .. } | Self::Show(_) | Self::Analyze(_) => true,
             Self::Use(_) | Self::Set { .. } | Self::SetTimeZone(_) | Self::Reset(_) => true,
@@ -173,13 +175,29 @@ pub enum RelationKind {
 pub struct Insert {
     pub target: InsertTarget,
     pub overwrite: bool,
+    /// `INSERT [OR] IGNORE`.
+    pub skips_duplicates: bool,
     pub query: Box<Query>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum InsertTarget {
-    Table { table: Name, partition: PartitionSpec, if_not_exists: bool, columns: Vec<Ident> },
-    Directory { path: String, local: bool, format: FormatClause },
+    Table {
+        table: Name,
+        partition: PartitionSpec,
+        if_not_exists: bool,
+        columns: Vec<Ident>,
+    },
+    /// `ONLINE TABLE t`: its online rows, whichever rows the query reads.
+    Online {
+        table: Name,
+        columns: Vec<Ident>,
+    },
+    Directory {
+        path: String,
+        local: bool,
+        format: FormatClause,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -241,6 +259,8 @@ pub struct CreateTable {
     pub body: TableBody,
     pub comment: Option<String>,
     pub buckets: Option<Buckets>,
+    /// The options of each `INDEX (…)`.
+    pub indexes: Vec<Properties>,
     pub format: FormatClause,
     pub location: Option<String>,
     pub properties: Properties,
@@ -253,6 +273,7 @@ pub enum TableBody {
         partitioned_by: Vec<Column>,
     },
     Like(Name),
+    LikeParquet(String),
     /// `partitioned_by` names columns of the query.
     Query {
         query: Box<Query>,
@@ -321,6 +342,8 @@ pub enum Alteration {
     /// `SET SERDE`, `SET SERDEPROPERTIES` and `SET FILEFORMAT`: the parts that are present change.
     SetFormat(FormatClause),
     SetProperties(Properties),
+    /// `ADD offline_path` as `true`, and `DROP offline_path`.
+    Links(Vec<(bool, String)>),
     UnsetProperties {
         if_exists: bool,
         keys: Vec<String>,

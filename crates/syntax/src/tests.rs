@@ -57,12 +57,12 @@ fn keywords_can_be_names() {
 #[test]
 fn an_error_keeps_its_place_inside_subqueries() {
     assert_eq!(
-        failure("select * from (\n  select a, from t) x"),
-        ("expected an expression, found `from`".to_owned(), 2, 13)
+        failure("select * from (\n  select a + from t) x"),
+        ("expected an expression, found `from`".to_owned(), 2, 14)
     );
     assert_eq!(failure("select a，b"), ("`，` (U+FF0C) is not SQL's punctuation".to_owned(), 1, 9));
     assert_eq!(failure("selct 1").0, "unknown statement `selct`; did you mean `SELECT`?");
-    assert_eq!(failure("select * from a last join b on x").0, "LAST JOIN is not supported");
+    assert_eq!(failure("select * from a asof join b on x").0, "ASOF JOIN is not supported");
 }
 
 #[test]

@@ -22,7 +22,7 @@ const EXPRESSION_KEYWORDS: &[Keyword] = {
     &[
         ALL, AND, ANY, ASC, BETWEEN, BOTH, BY, CASE, CURRENT, DESC, DISTINCT, ELSE, END, ESCAPE, FALSE, FILTER, FIRST,
         FOLLOWING, FOR, FROM, GROUP, GROUPS, IGNORE, ILIKE, IN, IS, LAST, LEADING, LIKE, NOT, NULL, NULLS, OR, ORDER,
-        OVER, PARTITION, PRECEDING, RANGE, REGEXP, RESPECT, RLIKE, ROW, ROWS, THEN, TRAILING, TRUE, UNBOUNDED, UNKNOWN,
+        PARTITION, PRECEDING, RANGE, REGEXP, RESPECT, RLIKE, ROW, ROWS, THEN, TRAILING, TRUE, UNBOUNDED, UNKNOWN,
         WHEN, WHERE, WITHIN,
     ]
 };
@@ -41,7 +41,7 @@ pub(crate) fn tokenize(text: &str) -> Parsed<Vec<TokenWithSpan>> {
     let raw = Tokenizer::new(&Lakemill, text).with_unescape(false).tokenize_with_location();
     let raw = raw.map_err(ParserError::from)?.into_iter();
     let mut raw = raw.filter(|token| !matches!(token.token, Token::Whitespace(_))).peekable();
-    let (mut tokens, mut open) = (Vec::<TokenWithSpan>::new(), Vec::new());
+    let (mut tokens, mut placeholders) = (Vec::<TokenWithSpan>::new(), 0);
     while let Some(TokenWithSpan { token, span }) = raw.next() {
         let previous = tokens.last_mut().map(|token| &mut token.token);
         let token = match (token, previous) {
@@ -57,17 +57,11 @@ pub(crate) fn tokenize(text: &str) -> Parsed<Vec<TokenWithSpan>> {
             (Token::Word(word), Some(Token::Period)) => name_token(word.value),
             (Token::Word(word), _) if is_suffixed_number(&word.value) => Token::Number(word.value, false),
             (Token::Word(word), _) => {
-                let next = raw.peek().map(|token| &token.token);
-                let keyword = keyword_of(&word, next, open.last() == Some(&true));
-                Token::Word(Word { keyword, ..word })
+                Token::Word(Word { keyword: keyword_of(&word, raw.peek().map(|token| &token.token)), ..word })
             }
-            (Token::LParen, previous) => {
-                open.push(matches!(previous, Some(Token::Word(word)) if word.keyword == Keyword::OVER || word.value.eq_ignore_ascii_case("as")));
-                Token::LParen
-            }
-            (Token::RParen, _) => {
-                open.pop();
-                Token::RParen
+            (Token::Placeholder(mark), _) if mark == "?" => {
+                placeholders += 1;
+                Token::Placeholder(format!("?{placeholders}"))
             }
             // Hive has no such operator, and nested types end in it.
             (Token::ShiftRight, _) => {
@@ -96,12 +90,8 @@ fn text_token(text: String, previous: Option<&mut Token>) -> Option<Token> {
     None
 }
 
-fn keyword_of(word: &Word, next: Option<&Token>, in_window: bool) -> Keyword {
-    let before_by = matches!(next, Some(Token::Word(next)) if next.keyword == Keyword::BY);
+fn keyword_of(word: &Word, next: Option<&Token>) -> Keyword {
     match word.keyword {
-        // Hive's other words for a window's clauses.
-        Keyword::DISTRIBUTE if in_window && before_by => Keyword::PARTITION,
-        Keyword::SORT if in_window && before_by => Keyword::ORDER,
         keyword if EXPRESSION_KEYWORDS.contains(&keyword) => keyword,
         keyword if CALL_KEYWORDS.contains(&keyword) && next == Some(&Token::LParen) => keyword,
         _ => Keyword::NoKeyword,

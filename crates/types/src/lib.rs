@@ -13,10 +13,12 @@ pub mod parse;
 pub mod print;
 pub mod render;
 mod sql_type;
+mod text_column;
 mod zone;
 
 pub use cast::{can_cast, cast, rescale};
 pub use java_regex::java_regex;
 pub use names::{did_you_mean, fold, quote_name, quote_text, same_name};
-pub use sql_type::{Column, MAX_PRECISION, SqlType, arrow_schema};
+pub use sql_type::{Column, MAX_PRECISION, SqlType, arrow_schema, check_nulls};
+pub use text_column::TextColumn;
 pub use zone::Zone;

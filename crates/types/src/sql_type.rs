@@ -55,6 +55,19 @@ pub struct Column {
     pub default: Option<String>,
 }
 
+/// Fails if a column that is NOT NULL has a NULL among these values.
+pub fn check_nulls<'a>(
+    columns: impl IntoIterator<Item = &'a Column>,
+    values: &[arrow::array::ArrayRef],
+) -> std::io::Result<()> {
+    match columns.into_iter().zip(values).find(|(column, values)| column.not_null && values.logical_null_count() > 0) {
+        Some((column, _)) => {
+            Err(std::io::Error::other(format!("column `{}` is NOT NULL, and a value for it is NULL", column.name)))
+        }
+        None => Ok(()),
+    }
+}
+
 impl Column {
     pub fn new(name: impl Into<String>, sql_type: SqlType) -> Self {
         Self { name: name.into(), sql_type, comment: None, not_null: false, default: None }

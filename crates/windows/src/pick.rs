@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, ListArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{is_not_null, rank, take};
-use arrow::datatypes::FieldRef;
+use arrow::compute::{is_not_null, take};
+use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
@@ -35,6 +35,16 @@ impl Sliding for Nth {
     }
 }
 
+/// Equal values have equal ranks, and NULL the least. Arrow does not rank views.
+pub(crate) fn ranks(values: &ArrayRef, descending: bool) -> Result<Vec<u32>> {
+    let plain = match values.data_type() {
+        DataType::Utf8View => arrow::compute::cast(values, &DataType::LargeUtf8)?,
+        DataType::BinaryView => arrow::compute::cast(values, &DataType::LargeBinary)?,
+        _ => Arc::clone(values),
+    };
+    Ok(arrow::compute::rank(&plain, Some(arrow::compute::SortOptions { descending, nulls_first: true }))?)
+}
+
 /// The least or greatest of values that are not numbers.
 pub(crate) struct Extreme {
     pub is_least: bool,
@@ -42,7 +52,7 @@ pub(crate) struct Extreme {
 
 impl Sliding for Extreme {
     fn slide(&self, args: &[ArrayRef], spans: &[Span]) -> Result<ArrayRef> {
-        let ranks = rank(&args[0], Some(arrow::compute::SortOptions { descending: self.is_least, nulls_first: true }))?;
+        let ranks = ranks(&args[0], self.is_least)?;
         let (of, mut queue, mut suffixes) =
             (|row: usize| Some((ranks[row], row as u32)), Queue::default(), vec![None; ranks.len()]);
         let best = spans.iter().map(|span| {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringViewBuilder};
 use arrow::buffer::NullBuffer;
-use arrow::compute::rank;
 use arrow::datatypes::{Float32Type, Float64Type, Int64Type};
 use datafusion::error::Result;
 use itertools::Itertools;
@@ -92,7 +91,7 @@ impl Tally {
         spans: &[Span],
         mut report: impl FnMut(&mut Vec<(usize, Cell)>),
     ) -> Result<()> {
-        let (ranks, values) = (rank(&args[0], None)?, args.get(1).unwrap_or(&args[0]));
+        let (ranks, values) = (crate::pick::ranks(&args[0], false)?, args.get(1).unwrap_or(&args[0]));
         let nulls = NullBuffer::union(args[0].logical_nulls().as_ref(), values.logical_nulls().as_ref());
         let is_counted = |row: &usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row));
         let (wholes, reals) = (values.as_primitive_opt::<Int64Type>(), values.as_primitive_opt::<Float64Type>());

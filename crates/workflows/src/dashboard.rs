@@ -132,7 +132,7 @@ impl Workspace {
         };
         let (source, variables) =
             (format!("dashboard {}", pinned.name), built_in_dates(self.clock.now(), Zone::of_process()));
-        let job = Job { source, text: String::new(), variables, user, cancel, log: Log::default() };
+        let job = Job { source, text: String::new(), variables, statement: None, user, cancel, log: Log::default() };
         let place =
             self.runner.admit(INTERACTIVE_CLUSTER, &job).await.map_err(|failure| Error::Invalid(failure.message))?;
         Ok(self.metastore.write(pinned.compute(&*place, &job, self.clock.now()).await.0)?)

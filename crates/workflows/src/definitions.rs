@@ -55,7 +55,7 @@ pub enum ChartKind {
     Number,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Workflow {
     /// Variables, with their defaults.
@@ -87,6 +87,14 @@ impl Workflow {
         Ok(Self { name: saved.object.name, version: saved.version, saved_by: saved.saved_by, ..own })
     }
 
+    pub fn of_run(reader: &Reader, run: &lakemill_metastore::runs::Run) -> Result<Self> {
+        if run.job.is_none() {
+            return Self::find(reader, &run.workflow, run.revision);
+        }
+        let tasks = [(crate::jobs::JOB_TASK.to_owned(), Task::default())].into();
+        Ok(Self { tasks, saved_by: run.started_by.clone().unwrap_or_default(), ..Self::default() })
+    }
+
     pub fn trigger(&self, name: &str) -> Result<&Trigger> {
         let Some(found) = self.triggers.iter().find(|trigger| same_name(&trigger.name, name)) else {
             let hint = did_you_mean(name, self.triggers.iter().map(|trigger| &trigger.name));
@@ -107,7 +115,7 @@ impl Workflow {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Task {
     worksheet: Option<String>,

@@ -29,8 +29,11 @@ pub(crate) async fn drive(workspace: Workspace, run: Run, cancel: CancellationTo
         if find_run(&reader, run.id)?.state != State::Running {
             return Ok(());
         }
-        (Workflow::find(&reader, &run.workflow, run.revision)?, reader.task_runs(run.id)?)
+        (Workflow::of_run(&reader, &run)?, reader.task_runs(run.id)?)
     };
+    if run.job.is_some() && tasks.iter().any(|task| task.state == State::Running) {
+        return workspace.change(|writer, now| end_run(writer, find_run(writer, run.id)?, State::Interrupted, now));
+    }
     let context = Arc::new(Context { workspace, run, workflow, cancel });
     let mut running = JoinSet::new();
     let outcome = run_tasks(&context, &mut tasks, &mut running).await;

@@ -14,6 +14,7 @@ mod drive;
 mod files;
 mod firing;
 mod graph;
+mod jobs;
 mod log;
 mod objects;
 mod runner;

@@ -17,6 +17,8 @@ pub struct Job {
     pub source: String,
     pub text: String,
     pub variables: BTreeMap<String, String>,
+    /// Present if it is one statement that a session has handed over.
+    pub statement: Option<lakemill_metastore::runs::SqlJob>,
     /// Whose rights it has.
     pub user: User,
     pub cancel: CancellationToken,

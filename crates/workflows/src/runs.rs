@@ -73,10 +73,13 @@ impl Workspace {
         self.end_orphans()?;
         self.change(|writer, _| {
             let run = find_run(writer, id)?;
+            if run.job.is_some() {
+                fail!(Conflict: "run {id} is a job; run its statement again");
+            }
             if !matches!(run.state, State::Failed | State::Cancelled | State::Interrupted) {
                 fail!(Conflict: "only a run that failed or was cancelled or interrupted can be repaired; run {id} is {}", run.state);
             }
-            let (workflow, revision) = (Workflow::find(writer, &run.workflow, run.revision)?, writer.revision()?);
+            let (workflow, revision) = (Workflow::of_run(writer, &run)?, writer.revision()?);
             for (old, task) in writer.task_runs(id)?.into_iter().zip(&workflow.tasks) {
                 if !matches!(old.state, State::Succeeded | State::Excluded) {
                     writer.save_task_run(id, &TaskRun { attempts: old.attempts, ..new_task(writer, old.position, task, revision)? })?;
@@ -104,7 +107,7 @@ impl Workspace {
     pub fn attempts(&self, id: i64, task: &str) -> Result<Vec<Attempt>> {
         let reader = self.metastore.read()?;
         let run = find_run(&reader, id)?;
-        Ok(reader.attempts(id, position_of(&Workflow::find(&reader, &run.workflow, run.revision)?, task)?)?)
+        Ok(reader.attempts(id, position_of(&Workflow::of_run(&reader, &run)?, task)?)?)
     }
 }
 
@@ -212,7 +215,11 @@ pub(crate) fn end_run(writer: &Writer, run: Run, state: State, now: i64) -> Resu
         queue_webhooks(writer, &run, &tasks, now)?;
     }
     let is_whole = tasks.iter().all(|task| task.state != State::Excluded);
-    if is_whole && run.cause != Cause::Backfill { fire_followers(writer, &run, now) } else { Ok(()) }
+    if is_whole && !matches!(run.cause, Cause::Backfill | Cause::Job) {
+        fire_followers(writer, &run, now)
+    } else {
+        Ok(())
+    }
 }
 
 /// Of a task whose process died.
@@ -230,6 +237,6 @@ fn queue_webhooks(writer: &Writer, run: &Run, tasks: &[TaskRun], now: i64) -> Re
         "parameters": run.parameters,
         "failed_tasks": failed.iter().map(|task| json!({"name": task.name, "error": task.error})).collect_vec(),
     });
-    let webhooks = Workflow::find(writer, &run.workflow, run.revision)?.on_failure;
+    let webhooks = Workflow::of_run(writer, run)?.on_failure;
     Ok(webhooks.iter().try_for_each(|webhook| writer.queue_notification(webhook, &body.to_string(), now))?)
 }

@@ -48,6 +48,7 @@ impl Work {
         let (reader, definition) = (workspace.metastore.read()?, &workflow.tasks[task.position]);
         let own = format!("task {} of {}", task.name, run.workflow);
         let (kind, source, text, mut authors) = match (definition.object(&reader, task.revision)?, &definition.shell) {
+            _ if let Some(job) = &run.job => (Kind::Worksheet, format!("job {}", run.id), job.sql.clone(), Vec::new()),
             (Some(saved), _) if saved.object.kind == ObjectKind::Worksheet => {
                 (Kind::Worksheet, format!("worksheet {}", saved.object.name), saved.object.text, vec![saved.saved_by])
             }
@@ -73,7 +74,15 @@ impl Work {
             Kind::Checks(_) => user.role = Role::Viewer,
             _ => {}
         }
-        let job = Job { source, text, variables: run.parameters.clone(), user, cancel, log: Log::default() };
+        let job = Job {
+            source,
+            text,
+            variables: run.parameters.clone(),
+            statement: run.job.clone(),
+            user,
+            cancel,
+            log: Log::default(),
+        };
         Ok(Self { job, kind, cluster: task.cluster.clone() })
     }
 

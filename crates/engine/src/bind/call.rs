@@ -1,11 +1,12 @@
 //! Function calls.
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use lakemill_functions::{self as functions, Kind, Typed};
 use lakemill_syntax::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, NullTreatment};
 
+use lakemill_types::SqlType;
+
+use super::scope::Implied;
 use super::{Binder, Scope};
 use crate::error::{At, Result, fail, refuse};
 
@@ -101,46 +102,66 @@ impl Binder<'_> {
         if kind != Kind::Window && null_treatment.is_some() {
             fail!("{name}() does not take IGNORE NULLS or RESPECT NULLS");
         }
-        let inside_window = Scope { windows: None, clause: "a window function", ..scope };
-        match (kind, &call.over) {
-            (Kind::Scalar, None) => Ok(functions::scalar(&name, self.arguments(list, scope)?, cx)?),
-            (Kind::Aggregate, None) if scope.grouping.is_none() => fail!("{name}() is not allowed in {}", scope.clause),
-            (Kind::Aggregate, None) => {
-                let inside = Scope { aliases: scope.aliases, ..Scope::of(scope.fields, "an aggregate") };
-                self.aggregate(&name, call, inside)
+        let implied = scope
+            .implied
+            .filter(|implied| call.over.is_none() && (implied.takes_aggregates || kind != Kind::Aggregate));
+        let Some(window) = call.over.as_ref().or(implied.map(|implied| implied.window)) else {
+            return match kind {
+                Kind::Scalar => Ok(functions::scalar(&name, self.arguments(list, scope)?, cx)?),
+                Kind::Aggregate if functions::needs_window(&name) => fail!("{name}() needs an OVER clause"),
+                Kind::Aggregate if scope.grouping.is_none() => fail!("{name}() is not allowed in {}", scope.clause),
+                Kind::Aggregate => Ok(self.aggregate(
+                    &name,
+                    call,
+                    Scope { aliases: scope.aliases, ..Scope::of(scope.fields, "an aggregate") },
+                )?),
+                Kind::Window => fail!("{name}() needs an OVER clause"),
+                Kind::Generator => {
+                    fail!("{name}() makes rows, so it must stand alone in a select list or a LATERAL VIEW")
+                }
+            };
+        };
+        let is_fixed = implied.is_some_and(|implied| implied.is_fixed);
+        let takes_aggregates =
+            !scope.grouping.is_some_and(|grouping| grouping.is_present()) && self.counts_rows_or_time(window, scope)?;
+        let inside = Scope { implied: Some(Implied { window, is_fixed: true, takes_aggregates }), ..scope };
+        let value = match kind {
+            Kind::Scalar => {
+                let implied = implied.or(Some(Implied { window, is_fixed, takes_aggregates: true }));
+                let args = self.arguments(list, Scope { implied, ..scope })?;
+                match args.first() {
+                    Some(value) if name == "at" && !matches!(value.sql_type, SqlType::Array(_)) => {
+                        functions::window("lag", args, false, cx)?
+                    }
+                    _ => return Ok(functions::scalar(&name, args, cx)?),
+                }
             }
-            (Kind::Aggregate, Some(window)) => {
-                let value = self.aggregate(&name, call, inside_window)?;
-                self.over(value, window, scope)
-            }
-            (Kind::Window, Some(window)) => {
-                let ignore_nulls = null_treatment == Some(NullTreatment::IgnoreNulls);
-                let value = functions::window(&name, self.arguments(list, inside_window)?, ignore_nulls, cx)?;
-                self.over(value, window, scope)
-            }
-            (Kind::Window, None) => fail!("{name}() needs an OVER clause"),
-            (Kind::Generator, _) => {
-                fail!("{name}() makes rows, so it must stand alone in a select list or a LATERAL VIEW")
-            }
-            (Kind::Scalar, Some(_)) => fail!("{name}() does not take an OVER clause"),
-        }
+            Kind::Aggregate => self.aggregate(&name, call, inside)?,
+            Kind::Window => functions::window(
+                &name,
+                self.arguments(list, inside)?,
+                null_treatment == Some(NullTreatment::IgnoreNulls),
+                cx,
+            )?,
+            Kind::Generator => fail!("{name}() makes rows, so it must stand alone in a select list or a LATERAL VIEW"),
+        };
+        self.over(value, window, is_fixed, scope)
     }
 
     fn aggregate(&mut self, name: &str, call: &ast::Function, scope: Scope) -> Result<Typed> {
         let Arguments { list, distinct, .. } = Arguments::of(call)?;
-        let counts_rows = name == "count" && !distinct && list == [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)];
-        let args = if counts_rows { Vec::new() } else { self.arguments(list, scope)? };
-        let Typed { expr, sql_type } = functions::aggregate(name, args, distinct, self.context())?;
-        let Some(filter) = &call.filter else { return Ok(Typed { expr, sql_type }) };
-        let filter = self.condition(filter, scope)?;
-        let expr = expr.transform_down(|node| match node {
-            Expr::AggregateFunction(mut function) => {
-                let own = function.params.filter.take();
-                function.params.filter = Some(Box::new(own.map_or(filter.clone(), |own| own.and(filter.clone()))));
-                Ok(super::grouping::replaced(Expr::AggregateFunction(function)))
-            }
-            other => Ok(Transformed::no(other)),
-        })?;
-        Ok(Typed::new(expr.data, sql_type))
+        let counts_rows = !distinct && list.first() == Some(&FunctionArg::Unnamed(FunctionArgExpr::Wildcard));
+        let args = match name {
+            "count" if counts_rows && list.len() == 1 => Vec::new(),
+            "count_where" if counts_rows => [vec![1_i64.into()], self.arguments(&list[1..], scope)?].concat(),
+            _ => self.arguments(list, scope)?,
+        };
+        if args.first().is_some_and(functions::is_window_list) {
+            refuse([(call.filter.is_some(), "FILTER on an aggregate of a window's list")])?;
+            return Ok(functions::aggregate_of_list(name, args, distinct, self.context())?);
+        }
+        let value = functions::aggregate(name, args, distinct, self.context())?;
+        let Some(filter) = &call.filter else { return Ok(value) };
+        Ok(functions::filtered(value, &self.condition(filter, scope)?)?)
     }
 }

@@ -71,6 +71,13 @@ impl Binder<'_> {
             E::Identifier(name) => self.name(&[name], scope)?,
             E::CompoundIdentifier(parts) => self.name(&parts.iter().collect_vec(), scope)?,
             E::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain, scope)?,
+            E::Value(ast::ValueWithSpan { value: Value::Placeholder(mark), .. }) => {
+                let given = mark
+                    .strip_prefix('?')
+                    .and_then(|number| self.work.parameters.get(number.parse::<usize>().ok()?.checked_sub(1)?));
+                let Some(value) = given else { fail!("no value is given for the parameter {mark}") };
+                value.clone()
+            }
             E::Value(value) => literal(&value.value)?,
             E::TypedString(typed) => typed_literal(typed, cx)?,
             E::Interval(interval) => self.interval(interval, scope)?,

@@ -32,6 +32,9 @@ impl Binder<'_> {
         let (kind, constraint) = match &join.join_operator {
             J::CrossApply => return self.lateral_view(left, &join.relation, false),
             J::OuterApply => return self.lateral_view(left, &join.relation, true),
+            J::AsOf { match_condition: ast::Expr::Tuple(order), constraint: JoinConstraint::On(on) } => {
+                return self.last_join(left, &join.relation, order.first(), on);
+            }
             J::Join(on) | J::Inner(on) | J::CrossJoin(on) => (JoinType::Inner, on),
             J::Left(on) | J::LeftOuter(on) => (JoinType::Left, on),
             J::Right(on) | J::RightOuter(on) => (JoinType::Right, on),

@@ -5,10 +5,12 @@
 
 mod call;
 mod expression;
+mod feature_window;
 mod from;
 mod generator;
 mod grouping;
 mod join;
+mod last_join;
 mod query;
 mod relation;
 mod sample;
@@ -40,6 +42,13 @@ pub(crate) struct Binder<'a> {
     frozen_wildcards: Option<std::vec::IntoIter<Vec<String>>>,
     view_depth: usize,
     queries: usize,
+    marks: Vec<feature_window::Mark>,
+    /// Columns of FROM that are too narrow for the values of a window's UNION, each with a type that is not.
+    widenings: Vec<(datafusion::common::Column, lakemill_types::SqlType)>,
+    pub reads_online_rows: bool,
+    pub answers_requests: bool,
+    /// The tables and views that have been read.
+    pub tables: Vec<lakemill_metastore::Table>,
     /// What each `*` stood for.
     pub wildcards: Vec<Vec<String>>,
     pub temporary_table: Option<String>,
@@ -55,9 +64,19 @@ impl<'a> Binder<'a> {
             frozen_wildcards: None,
             view_depth: 0,
             queries: 0,
+            marks: Vec::new(),
+            widenings: Vec::new(),
+            reads_online_rows: false,
+            answers_requests: false,
+            tables: Vec::new(),
             wildcards: Vec::new(),
             temporary_table: None,
         }
+    }
+
+    /// For a statement that reads the rows that `@@execute_mode` selects.
+    pub fn in_mode(work: &'a Work) -> crate::Result<Self> {
+        Ok(Self { reads_online_rows: work.is_online()?, ..Self::new(work) })
     }
 
     fn context(&self) -> &'a lakemill_functions::Context {

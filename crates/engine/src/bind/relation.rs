@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column as PlanColumn, DFSchema};
 use datafusion::logical_expr::{EmptyRelation, Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, SortExpr};
 use lakemill_functions::Typed;
@@ -99,8 +100,27 @@ impl Relation {
     }
 
     pub fn filter(self, work: &Work, condition: Expr) -> Result<Self> {
-        let condition = subquery::lower_condition(work, condition, self.plan.schema())?;
-        Ok(Self { plan: LogicalPlan::Filter(Filter::try_new(condition, Arc::new(self.plan))?), ..self })
+        let (mut rows, condition) = self.filter_left_side(work, condition)?;
+        let Some(mut condition) = condition else { return Ok(rows) };
+        // The optimizer would move a test that reads no column below a feature window, even one of chance.
+        if condition.is_volatile() && rows.plan.exists(|node| Ok(matches!(node, LogicalPlan::Extension(_))))? {
+            let holds = Field::new(work, "holds", SqlType::Boolean);
+            rows = rows.compute(work, [(holds.clone(), std::mem::replace(&mut condition, holds.expr()))])?;
+        }
+        let condition = subquery::lower_condition(work, condition, rows.plan.schema())?;
+        Ok(Self { plan: LogicalPlan::Filter(Filter::try_new(condition, Arc::new(rows.plan))?), ..rows })
+    }
+
+    /// Sorted by insertion, as far as that can be told, and with no other columns than its fields.
+    pub fn in_insertion_order(self, work: &Work) -> Result<Self> {
+        let (plan, _, ranking) = lakemill_features::Placed::new(&self.plan, work)?.with_columns(Vec::new(), work)?;
+        let keys: Vec<_> = [ranking.source, ranking.position]
+            .into_iter()
+            .flatten()
+            .map(|key| Expr::Column(key).sort(true, true))
+            .collect();
+        let rows = Self { plan, ..self };
+        if keys.is_empty() { rows } else { rows.sort(keys)? }.trimmed()
     }
 
     pub fn sort(self, keys: Vec<SortExpr>) -> Result<Self> {

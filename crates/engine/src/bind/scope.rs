@@ -24,12 +24,23 @@ pub(crate) struct Scope<'a> {
     pub(super) grouping: Option<&'a Grouping>,
     /// The named windows, where window functions are allowed.
     pub(super) windows: Option<&'a [NamedWindowDefinition]>,
+    pub(super) implied: Option<Implied<'a>>,
+}
+
+/// The window of a call around this one, for calls that have no OVER of their own.
+#[derive(Clone, Copy)]
+pub(super) struct Implied<'a> {
+    pub window: &'a lakemill_syntax::ast::WindowType,
+    /// Whether that call is an aggregate, so that this one has the current row's value throughout its frame.
+    pub is_fixed: bool,
+    /// If not, an aggregate here is one of the GROUP BY.
+    pub takes_aggregates: bool,
 }
 
 impl<'a> Scope<'a> {
     /// One row at a time: no aggregates or windows.
     pub fn of(fields: &'a [Field], clause: &'static str) -> Self {
-        Self { fields, clause, aliases: &[], aliases_first: false, grouping: None, windows: None }
+        Self { fields, clause, aliases: &[], aliases_first: false, grouping: None, windows: None, implied: None }
     }
 
     fn alias(&self, name: &Ident) -> Result<Option<Typed>> {

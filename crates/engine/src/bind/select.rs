@@ -10,7 +10,6 @@ use super::generator::Generator;
 use super::grouping::{Grouping, substitute};
 use super::query::{position, sort_key};
 use super::select_list::{Item, SelectList};
-use super::window::plan_windows;
 use super::{Binder, Field, Relation, Scope};
 use crate::error::{Result, fail, refuse};
 
@@ -48,7 +47,7 @@ impl Binder<'_> {
         }
         let has_positions = matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.iter().any(|key| position(key).is_some()));
         if !has_positions {
-            return self.select_from(select, order_by, input, false);
+            return self.widening(input, |binder, input| binder.select_from(select, order_by, input, false));
         }
         // `GROUP BY 1` is a position, unless only Hive's reading of it as a constant makes the query valid.
         let (frozen, seen) = (self.frozen_wildcards.clone(), self.wildcards.len());
@@ -99,7 +98,7 @@ impl Binder<'_> {
         if !having_is_late && let Some(having) = exprs.drain(later..).next() {
             input = input.filter(work, std::mem::take(having))?;
         }
-        input = plan_windows(work, input, &mut exprs)?;
+        input = self.plan_windows(input, &mut exprs)?;
         for condition in having.filter(|_| having_is_late).into_iter().chain(qualify) {
             input = input.filter(work, condition)?;
         }

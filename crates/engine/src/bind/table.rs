@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use datafusion::common::{ScalarValue, TableReference};
-use datafusion::datasource::provider_as_source;
+use datafusion::datasource::{TableProvider, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use itertools::Itertools;
+use lakemill_files::Location;
 use lakemill_functions::{self as functions, Typed};
-use lakemill_metastore::{DataFile, Kind, SavedQuery, Table};
+use lakemill_metastore::{DataFile, Definition, Kind, SavedQuery, Table};
 use lakemill_syntax::ast::TableVersion;
 use lakemill_types::SqlType;
 
 use super::{Binder, Field, Relation, Scope};
 use crate::error::{Result, fail};
-use crate::scan::{Contents, FILE_COLUMN, POSITION_BASE_COLUMN, TableSource};
+use crate::scan::{Contents, FILE_COLUMN, OnlineSource, POSITION_BASE_COLUMN, TableSource, format_of_options};
 
 const MAX_VIEW_DEPTH: usize = 64;
 
@@ -31,7 +32,10 @@ impl Binder<'_> {
         if table.temporary {
             self.temporary_table = Some(definition.to_string());
         }
-        let Kind::View(query) = &definition.kind else { return self.scan(table, Contents::Current) };
+        self.tables.push(table.clone());
+        let Kind::View(query) = &definition.kind else {
+            return if self.reads_online_rows { self.online_scan(table) } else { self.offline_rows(table) };
+        };
         let mut rows = self.saved_query(query).map_err(|error| error.inside(format!("view {definition}")))?;
         if rows.fields.len() != definition.columns.len() {
             fail!(
@@ -55,20 +59,68 @@ impl Binder<'_> {
             frozen_wildcards: Some(saved.wildcards.clone().into_iter()),
             view_depth: self.view_depth + 1,
             queries: self.queries,
+            reads_online_rows: self.reads_online_rows,
+            answers_requests: self.answers_requests,
             ..Binder::new(self.work)
         };
         let rows = inner.inner_query(&*lakemill_syntax::parse_query(&saved.sql)?);
         self.queries = inner.queries;
+        self.tables.extend(inner.tables);
         rows
     }
 
+    fn offline_rows(&self, table: &Table) -> Result<Relation> {
+        let (own, definition) = (self.scan(table, Contents::Current)?, &table.definition);
+        if definition.links.is_empty() {
+            return Ok(own);
+        }
+        let linked = definition
+            .links
+            .iter()
+            .map(|link| self.files(table, Location::parse(&link.location)?, format_of_options(&link.options)?));
+        let all = Relation::union(self.work, std::iter::once(Ok(own)).chain(linked).try_collect()?)?;
+        Ok(all.named(Some(&definition.database), Some(&definition.name)))
+    }
+
+    /// The files that match a pattern, read as rows of all of the table's columns.
+    pub fn files(&self, table: &Table, pattern: Location, format: lakemill_formats::Format) -> Result<Relation> {
+        let (kind, columns) = (
+            Kind::Folder { location: pattern.to_string(), external: true },
+            table.definition.all_columns().cloned().collect(),
+        );
+        let definition = Definition { kind, columns, partition_columns: Vec::new(), ..table.definition.clone() };
+        self.scan(&Table { definition, ..table.clone() }, Contents::Matching(pattern, format))
+    }
+
+    pub fn online_scan(&self, table: &Table) -> Result<Relation> {
+        if table.historical {
+            fail!("online rows have no versions");
+        }
+        if self.work.online_writes.lock().iter().any(|write| write.table.id == table.id) && !self.answers_requests {
+            fail!(
+                "the online rows of {} cannot be read until this task or transaction has committed its changes to them",
+                table.definition
+            );
+        }
+        self.source(table, Arc::new(OnlineSource::new(&self.work.engine, table, self.context().now / 1000)), 0..)
+    }
+
     pub fn scan(&self, table: &Table, contents: Contents) -> Result<Relation> {
-        let definition = &table.definition;
         let source = TableSource::new(self.work, table, contents);
+        self.source(table, Arc::new(source.clone()), source.shown_columns())
+    }
+
+    fn source(
+        &self,
+        table: &Table,
+        source: Arc<dyn TableProvider>,
+        shown: impl Iterator<Item = usize>,
+    ) -> Result<Relation> {
+        let definition = &table.definition;
         let qualifier = TableReference::bare(self.work.unique(&definition.to_string()));
-        let plan = LogicalPlanBuilder::scan(qualifier, provider_as_source(Arc::new(source.clone())), None)?.build()?;
+        let plan = LogicalPlanBuilder::scan(qualifier, provider_as_source(source), None)?.build()?;
         let columns = plan.schema().columns();
-        let fields = definition.all_columns().zip(source.shown_columns()).map(|(column, index)| Field {
+        let fields = definition.all_columns().zip(shown).map(|(column, index)| Field {
             column: columns[index].clone(),
             ..Field::new(self.work, &column.name, column.sql_type.clone())
         });

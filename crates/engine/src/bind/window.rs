@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
-use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr, Window, WindowFrame, WindowFrameBound, WindowFrameUnits};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, SortExpr, Window, WindowFrame, WindowFrameBound, WindowFrameUnits, lit,
+};
 use itertools::Itertools;
 use lakemill_functions::{self as functions, Typed};
 use lakemill_syntax::ast::{self, NamedWindowDefinition, NamedWindowExpr, WindowSpec, WindowType};
+use lakemill_syntax::feature_frame;
 use lakemill_types::{SqlType, did_you_mean, same_name};
 
-use super::grouping::{collect, replaced, substitute};
+use super::feature_window::{Mark, mark_number};
+use super::grouping::replaced;
 use super::query::sort_key;
 use super::{Binder, Relation, Scope};
 use crate::error::{Result, fail};
@@ -19,21 +23,23 @@ use crate::work::Work;
 
 impl Binder<'_> {
     /// Makes the outermost aggregates and window functions of `value` run over `window`.
-    pub(super) fn over(&mut self, value: Typed, window: &WindowType, scope: Scope) -> Result<Typed> {
-        let Some(named) = scope.windows else { fail!("a window function is not allowed in {}", scope.clause) };
-        let spec = match window {
-            WindowType::WindowSpec(spec) => inherit(spec, named, 0)?,
-            WindowType::NamedWindow(name) => named_window(name, named, 0)?,
-        };
-        let scope = Scope { windows: None, clause: "OVER", ..scope };
+    pub(super) fn over(&mut self, value: Typed, window: &WindowType, is_fixed: bool, scope: Scope) -> Result<Typed> {
+        let spec = resolved(window, scope)?;
+        let scope = Scope { windows: None, implied: None, clause: "OVER", ..scope };
+        let (frame, unions) = feature_frame(&spec).map_or((None, Vec::new()), |(frame, unions)| (Some(frame), unions));
+        let mark = Mark { frame, unions, is_fixed };
+        let number = self.marks.iter().take_while(|known| **known != mark).count();
+        self.marks.extend((number == self.marks.len()).then_some(mark));
         let mut partition_by = Vec::new();
         for key in &spec.partition_by {
             partition_by.push(self.value(key, scope)?.expr);
         }
         // A constant divides nothing.
         partition_by.retain(|key| !matches!(key, Expr::Literal(..)));
+        partition_by.push(lit(number as u64));
         let mut keys: Vec<_> = spec.order_by.iter().map(|key| self.value(&key.expr, scope)).try_collect()?;
         let window_frame = match &spec.window_frame {
+            Some(_) if frame.is_some() => WindowFrame::new(Some(true)),
             Some(frame) => self.frame(frame, &mut keys)?,
             None => WindowFrame::new((!keys.is_empty()).then_some(false)),
         };
@@ -42,6 +48,9 @@ impl Binder<'_> {
         window_frame.regularize_order_bys(&mut order_by)?;
         let expr = value.expr.transform_down(|node| {
             let function = match node {
+                Expr::WindowFunction(function) if mark_number(&function).is_some() => {
+                    return Ok(replaced(Expr::WindowFunction(function)));
+                }
                 Expr::WindowFunction(function) => *function,
                 Expr::AggregateFunction(aggregate) => {
                     let mut function = WindowFunction::new(aggregate.func, aggregate.params.args);
@@ -57,6 +66,10 @@ impl Binder<'_> {
             Ok(replaced(Expr::from(WindowFunction { fun: function.fun, params })))
         })?;
         Ok(Typed::new(expr.data, value.sql_type))
+    }
+
+    pub(super) fn counts_rows_or_time(&self, window: &WindowType, scope: Scope) -> Result<bool> {
+        Ok(resolved(window, scope)?.window_frame.is_some_and(|frame| frame.units == ast::WindowFrameUnits::Rows))
     }
 
     fn frame(&mut self, frame: &ast::WindowFrame, keys: &mut [Typed]) -> Result<WindowFrame> {
@@ -112,6 +125,14 @@ impl Binder<'_> {
     }
 }
 
+fn resolved(window: &WindowType, scope: Scope) -> Result<WindowSpec> {
+    let Some(named) = scope.windows else { fail!("a window function is not allowed in {}", scope.clause) };
+    match window {
+        WindowType::WindowSpec(spec) => inherit(spec, named, 0),
+        WindowType::NamedWindow(name) => named_window(name, named, 0),
+    }
+}
+
 fn named_window(name: &ast::Ident, named: &[NamedWindowDefinition], depth: usize) -> Result<WindowSpec> {
     if depth > named.len() {
         fail!(at name, "window `{}` is defined by itself", name.value);
@@ -129,6 +150,9 @@ fn named_window(name: &ast::Ident, named: &[NamedWindowDefinition], depth: usize
 fn inherit(spec: &WindowSpec, named: &[NamedWindowDefinition], depth: usize) -> Result<WindowSpec> {
     let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
     let base = named_window(name, named, depth)?;
+    if spec.window_frame.is_some() && feature_frame(&base).is_some() {
+        fail!(at name, "window `{}` has a frame of its own, which cannot be replaced", name.value);
+    }
     Ok(WindowSpec {
         window_name: None,
         partition_by: if spec.partition_by.is_empty() { base.partition_by } else { spec.partition_by.clone() },
@@ -137,28 +161,33 @@ fn inherit(spec: &WindowSpec, named: &[NamedWindowDefinition], depth: usize) -> 
     })
 }
 
-/// Computes the window functions in `exprs`, and leaves columns in their place.
-pub(super) fn plan_windows(work: &Work, mut input: Relation, exprs: &mut [&mut Expr]) -> Result<Relation> {
-    let calls = collect(exprs, |expr| matches!(expr, Expr::WindowFunction(_)))?;
+/// Adds each call, with the column that then holds its results, to `columns`.
+pub(super) fn plan_plain_windows(
+    work: &Work,
+    mut input: Relation,
+    calls: Vec<Expr>,
+    columns: &mut Vec<(Expr, Column)>,
+) -> Result<Relation> {
     let mut groups: Vec<(_, Vec<Expr>)> = Vec::new();
-    let mut columns = Vec::new();
     for call in calls {
-        let Expr::WindowFunction(function) = &call else { continue };
-        let (name, keys) =
-            (work.unique(function.fun.name()), (&function.params.partition_by, &function.params.order_by));
-        let (keys, aliased) = ((keys.0.clone(), keys.1.clone()), call.clone().alias(&name));
+        let Expr::WindowFunction(mut function) = call.clone() else { continue };
+        function.params.partition_by.retain(|key| !matches!(key, Expr::Literal(..)));
+        let (name, keys) = (
+            work.unique(function.fun.name()),
+            (function.params.partition_by.clone(), function.params.order_by.clone()),
+        );
+        let aliased = Expr::WindowFunction(function).alias(&name);
         match groups.iter_mut().find(|(known, _)| *known == keys) {
             Some((_, members)) => members.push(aliased),
             None => groups.push((keys, vec![aliased])),
         }
-        columns.push((call, datafusion::common::Column::new_unqualified(name)));
+        columns.push((call, Column::new_unqualified(name)));
     }
     // A longer sort goes first, as it may serve a shorter one too.
     groups.sort_by_key(|((partition_by, order_by), _)| std::cmp::Reverse((partition_by.len(), order_by.len())));
     for (_, members) in groups {
         input.plan = LogicalPlan::Window(Window::try_new(members, Arc::new(input.plan))?);
     }
-    substitute(exprs, &columns)?;
     Ok(input)
 }
 
@@ -171,7 +200,8 @@ pub(super) fn number_rows(
 ) -> Result<(Relation, Typed)> {
     let mut function = WindowFunction::new(datafusion::functions_window::row_number::row_number_udwf(), Vec::new());
     (function.params.partition_by, function.params.order_by) = (partition_by, order_by);
-    let mut number = datafusion::logical_expr::cast(Expr::from(function), SqlType::BigInt.arrow());
-    let numbered = plan_windows(work, input, &mut [&mut number])?;
+    let mut columns = Vec::new();
+    let numbered = plan_plain_windows(work, input, vec![function.into()], &mut columns)?;
+    let number = datafusion::logical_expr::cast(Expr::Column(columns.remove(0).1), SqlType::BigInt.arrow());
     Ok((numbered, Typed::new(number, SqlType::BigInt)))
 }

@@ -38,6 +38,7 @@ async fn apply(work: &Work, name: &Name, change: &Alteration) -> Result<()> {
         | A::ChangeColumn { .. }
         | A::RenameColumn { .. }
         | A::DropColumns(_) => {
+            super::feature::require_undeployed(work, &table)?;
             return columns::change(work, &table, change).await;
         }
         A::SetLocation { location: written, .. } => match &mut definition.kind {
@@ -45,6 +46,7 @@ async fn apply(work: &Work, name: &Name, change: &Alteration) -> Result<()> {
             _ => fail!("{definition} is a managed table, which lies in the home; use LOAD DATA, or an external table"),
         },
         A::Rename(new) => {
+            super::feature::require_undeployed(work, &table)?;
             check_name(&new.name)?;
             let database =
                 if new.database.is_some() { work.database_of(new)?.name } else { definition.database.clone() };
@@ -62,6 +64,7 @@ async fn apply(work: &Work, name: &Name, change: &Alteration) -> Result<()> {
             }
             old.properties.extend(new.properties);
         }
+        A::Links(edits) => super::feature::edit_links(work, &mut definition, edits)?,
         A::SetProperties(properties) => set_properties(&mut definition, properties.clone())?,
         A::UnsetProperties { if_exists, keys } => {
             if let Some(missing) =

@@ -71,6 +71,8 @@ pub(super) async fn change(work: &Work, table: &Table, change: &Alteration) -> R
         (&table.definition, changed_columns(&table.definition, change)?.into_iter().unzip::<_, _, _, Vec<_>>());
     let mut definition = Definition { columns, ..old.clone() };
     validate(&mut definition)?;
+    definition.columns.iter().try_for_each(|column| super::insert::default_of(work, column).map(drop))?;
+    super::feature::follow_columns(work, table, &mut definition, &sources).await?;
     if let Some(buckets) = &mut definition.buckets {
         for name in buckets.columns.iter_mut().chain(buckets.sorted_by.iter_mut().map(|(name, _)| name)) {
             let Some(at) =

@@ -168,16 +168,17 @@ fn default_location(database: &Database, table: &str) -> Result<Location> {
 }
 
 /// The definition, and the rows that the table starts with, partition columns last.
-fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relation>)> {
+async fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relation>)> {
     let (mut definition, mut rows) = (managed_definition(work, &create.name, Vec::new())?, None);
     match &create.body {
         TableBody::Columns { columns, partitioned_by } => {
             (definition.columns, definition.partition_columns) = (columns.clone(), partitioned_by.clone())
         }
         TableBody::Like(other) => {
-            let Definition { columns, partition_columns, format, buckets, .. } = work.table(other)?.definition;
-            definition = Definition { columns, partition_columns, format, buckets, ..definition };
+            let Definition { columns, partition_columns, format, buckets, indexes, .. } = work.table(other)?.definition;
+            definition = Definition { columns, partition_columns, format, buckets, indexes, ..definition };
         }
+        TableBody::LikeParquet(path) => definition.columns = super::feature::parquet_columns(work, path).await?,
         TableBody::Query { query, partitioned_by } => {
             let mut query = Binder::new(work).query(query)?;
             for key in partitioned_by {
@@ -190,6 +191,8 @@ fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relat
             rows = Some(query);
         }
     }
+    create.indexes.iter().try_for_each(|index| super::feature::define_index(&mut definition, index))?;
+    definition.all_columns().try_for_each(|column| super::insert::default_of(work, column).map(drop))?;
     if create.format != FormatClause::default() {
         definition.format = declared_format(&create.format);
     }
@@ -229,7 +232,7 @@ pub(super) async fn table(work: &Work, create: &CreateTable) -> Result<Outcome> 
         Obstacle::Replaced(other) => Some(other),
         Obstacle::None => None,
     };
-    let (definition, rows) = define(work, create)?;
+    let (definition, rows) = define(work, create).await?;
     let table = register(work, definition, create.temporary, "CREATE TABLE").at(&create.name.name)?;
     let destination = Destination::of(work, &table)?;
     // The query may read the table that is being replaced.

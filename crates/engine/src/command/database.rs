@@ -56,6 +56,9 @@ pub(super) async fn drop(work: &Work, name: &Ident, if_exists: bool, cascade: bo
     if !cascade && !tables.is_empty() {
         fail!(at name, "database `{database}` still has {} tables or views; add CASCADE to drop them too", tables.len());
     }
+    if super::feature::drop_all_in(work, &database)? && !cascade {
+        fail!(at name, "database `{database}` still has deployments or streams; add CASCADE to drop them too");
+    }
     for table in tables {
         discard(work, &table, false).await?;
     }

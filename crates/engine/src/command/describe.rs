@@ -1,14 +1,10 @@
 //! A table's definition in words: DESCRIBE and SHOW CREATE TABLE.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray, TimestampMicrosecondArray};
-use futures::{StreamExt, stream};
 use itertools::Itertools;
-use lakemill_metastore::{Kind, Properties, Table};
+use lakemill_metastore::{Kind, Properties, Table, Version};
 use lakemill_syntax::PartitionSpec;
 use lakemill_syntax::ast::Ident;
-use lakemill_types::{Column, SqlType, arrow_schema, quote_name, quote_text};
+use lakemill_types::{Column, SqlType, quote_name, quote_text};
 
 use super::columns::position_of;
 use super::rewrite::all_files;
@@ -82,6 +78,8 @@ fn details(work: &Work, table: &Table, partition_location: Option<String>) -> Re
             rows.extend(query.as_ref().map(|query| pair("View Text:", &query.sql)));
         }
     }
+    rows.extend(definition.indexes.iter().map(|index| pair("Index:", super::feature::index_clause(definition, index))));
+    rows.extend(definition.links.iter().map(|link| pair("Linked Path:", &link.location)));
     rows.extend(
         definition
             .format
@@ -95,16 +93,11 @@ fn details(work: &Work, table: &Table, partition_location: Option<String>) -> Re
 
 pub(super) fn history(work: &Work, table: &Table) -> Result<Rows> {
     let versions = work.transaction.catalog().history(table)?;
+    let row = |entry: Version| {
+        vec![Some(entry.version.to_string()), Some(entry.committed_at.to_string()), Some(entry.operation)]
+    };
     let columns = [("version", SqlType::BigInt), ("committed_at", SqlType::Timestamp), ("operation", SqlType::String)];
-    let columns = columns.map(|(name, sql_type)| Column::new(name, sql_type));
-    let times = TimestampMicrosecondArray::from_iter_values(versions.iter().map(|entry| entry.committed_at * 1000));
-    let arrays: Vec<ArrayRef> = vec![
-        Arc::new(Int64Array::from_iter_values(versions.iter().map(|entry| entry.version))),
-        Arc::new(times.with_data_type(SqlType::Timestamp.arrow())),
-        Arc::new(StringViewArray::from_iter_values(versions.iter().map(|entry| &entry.operation))),
-    ];
-    let batches = stream::iter([Ok(RecordBatch::try_new(arrow_schema(&columns), arrays)?)]).boxed();
-    Ok(Rows { columns: columns.into(), tables: Vec::new(), padded: false, batches })
+    Rows::of_cells(&columns, versions.into_iter().map(row).collect())
 }
 
 fn bracketed(opening: &str, items: impl IntoIterator<Item = String>, lines: &mut Vec<String>) {
@@ -133,15 +126,26 @@ pub(super) fn create_statement(table: &Table) -> Vec<String> {
     };
     let comment = |comment: &Option<String>| comment.as_ref().map(|comment| format!("COMMENT {}", quote_text(comment)));
     let column = |column: &Column| {
-        [Some(quote_name(&column.name)), query.is_none().then(|| column.sql_type.to_string()), comment(&column.comment)]
-            .iter()
-            .flatten()
-            .join(" ")
+        [
+            Some(quote_name(&column.name)),
+            query.is_none().then(|| column.sql_type.to_string()),
+            column.not_null.then(|| "NOT NULL".to_owned()),
+            column.default.as_ref().map(|value| format!("DEFAULT {value}")),
+            comment(&column.comment),
+        ]
+        .iter()
+        .flatten()
+        .join(" ")
     };
     let (temporary, noun) = (if table.temporary { "TEMPORARY " } else { "" }, definition.noun().to_uppercase());
     let opening =
         format!("CREATE {temporary}{noun} {}.{}", quote_name(&definition.database), quote_name(&definition.name));
-    bracketed(&opening, definition.columns.iter().map(column), &mut lines);
+    let indexes = definition
+        .indexes
+        .iter()
+        .filter(|index| !index.is_automatic)
+        .map(|index| super::feature::index_clause(definition, index));
+    bracketed(&opening, definition.columns.iter().map(column).chain(indexes), &mut lines);
     lines.extend(comment(&definition.comment));
     bracketed("PARTITIONED BY", definition.partition_columns.iter().map(column), &mut lines);
     if let Some(buckets) = &definition.buckets {

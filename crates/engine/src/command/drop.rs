@@ -50,6 +50,7 @@ pub(super) async fn drop(
 
 /// Without `purge`, a managed table can be undropped for a while.
 pub(crate) async fn discard(work: &Work, table: &Table, purge: bool) -> Result<()> {
+    super::feature::require_undeployed(work, table)?;
     let deletes_files = matches!(table.definition.kind, Kind::Folder { .. }) && owns_rows(&table.definition);
     if deletes_files {
         for partition in all_partitions(work, table)? {
@@ -95,6 +96,7 @@ pub(super) async fn truncate(work: &Work, name: &Name, spec: &PartitionSpec) -> 
     Destination::writable(work, &table, "TRUNCATE").at(&name.name)?;
     if spec.is_empty() {
         work.transaction.catalog().claim(&table, None)?;
+        super::feature::unlink(work, &table)?;
     }
     for partition in partition_spec::matching(work, &table, spec)? {
         empty(work, &table, &partition).await?;

@@ -7,13 +7,13 @@ use lakemill_metastore::{DataFile, Table};
 use lakemill_storage::{Layout, Partitioning};
 use lakemill_syntax::ast::{Ident, Query, SetExpr};
 use lakemill_syntax::{FormatClause, Insert, InsertTarget, PartitionSpec};
-use lakemill_types::{Column, same_name};
+use lakemill_types::{Column, SqlType, same_name};
 
 use super::columns::position_of;
 use super::create::{checked_location, declared_format, storable};
 use super::store::{empty_folder, put_written};
 use super::{Destination, Replacing, partition_spec};
-use crate::bind::{Binder, Relation};
+use crate::bind::{Binder, Relation, Scope};
 use crate::error::{At, Result, fail};
 use crate::scan::format_of;
 use crate::work::Work;
@@ -25,9 +25,24 @@ enum Target {
 
 /// Every branch reads the tables as they were before any of them wrote.
 pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
-    let mut written = Vec::new();
+    let (mut written, mut online, is_online) = (Vec::new(), Vec::new(), work.is_online()?);
     for insert in inserts {
         written.extend(match &insert.target {
+            InsertTarget::Online { table, columns } => {
+                online.push((to_online(work, table, insert, columns).at(&table.name)?, insert));
+                None
+            }
+            InsertTarget::Table { table, partition, columns, .. } if is_online => {
+                if !partition.is_empty() {
+                    fail!(
+                        at & table.name,
+                        "online rows have no partitions; give the partition columns' values with the others"
+                    );
+                }
+                online.push((to_online(work, table, insert, columns).at(&table.name)?, insert));
+                None
+            }
+            _ if insert.skips_duplicates => fail!("INSERT OR IGNORE is for online rows"),
             InsertTarget::Directory { path, local, format } => {
                 Some(to_directory(work, &insert.query, path, *local, format).await?)
             }
@@ -37,6 +52,9 @@ pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
         });
     }
     let mut rows = 0;
+    for ((table, own), insert) in online {
+        rows += super::feature::insert_online(work, &table, own, insert.overwrite, insert.skips_duplicates).await?;
+    }
     for (target, files) in written {
         rows += match target {
             Target::Table(destination, replacing) => destination.stage(work, files, replacing).await?,
@@ -50,6 +68,18 @@ pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
     Ok(rows)
 }
 
+fn to_online(work: &Work, name: &lakemill_syntax::Name, insert: &Insert, named: &[Ident]) -> Result<(Table, Relation)> {
+    let table = work.table(name)?;
+    let rows = arrange(
+        work,
+        &table,
+        &insert.query,
+        table.definition.all_columns().map(|column| (column, None)).collect(),
+        named,
+    )?;
+    Ok((table, rows))
+}
+
 async fn to_directory(
     work: &Work,
     query: &Query,
@@ -58,7 +88,7 @@ async fn to_directory(
     format: &FormatClause,
 ) -> Result<(Target, Vec<DataFile>)> {
     let folder = if local { work.callers_mounts().local(path)?.to_string() } else { path.to_owned() };
-    let (folder, rows) = (checked_location(work, &folder)?, Binder::new(work).query(query)?);
+    let (folder, rows) = (checked_location(work, &folder)?, Binder::in_mode(work)?.query(query)?);
     let stored = |value: Typed| {
         Ok::<_, crate::Error>(functions::cast(value.clone(), &storable(&value.sql_type)?, &work.context)?)
     };
@@ -120,7 +150,7 @@ fn check_dynamic(work: &Work, fixed: &[Option<Typed>], if_not_exists: bool) -> R
     Ok(())
 }
 
-/// A value for each of `columns`: its constant, else the query's, else NULL.
+/// A value for each of `columns`: its constant, else the query's, else its default.
 fn arrange(
     work: &Work,
     table: &Table,
@@ -137,7 +167,7 @@ fn arrange(
     // Partition columns that a list leaves out still come from the end of the query.
     let first_unlisted = if named.is_empty() { 0 } else { table.definition.columns.len() };
     filled.extend((first_unlisted..open.len()).filter(|position| !filled.contains(position)).collect_vec());
-    let mut binder = Binder::new(work);
+    let mut binder = Binder::in_mode(work)?;
     let rows = match &*query.body {
         SetExpr::Values(values) if query.order_by.is_none() && query.limit_clause.is_none() && query.with.is_none() => {
             binder.values_list(
@@ -159,9 +189,20 @@ fn arrange(
     let from_query = |column: &Column| {
         filled.iter().position(|position| open[*position].name == column.name).map(|at| rows.fields[at].value())
     };
-    let values = columns.into_iter().map(|(column, constant)| {
-        (&column.name, constant.or_else(|| from_query(column)).unwrap_or_else(functions::literal_null))
-    });
-    let values = values.collect_vec();
+    let value = |(column, constant): (&Column, Option<Typed>)| {
+        Ok((column.name.clone(), constant.or_else(|| from_query(column)).map_or_else(|| default_of(work, column), Ok)?))
+    };
+    let values = columns.into_iter().map(value).collect::<Result<Vec<_>>>()?;
     rows.project(work, values)
+}
+
+pub(super) fn default_of(work: &Work, column: &Column) -> Result<Typed> {
+    let Some(written) = &column.default else { return Ok(functions::literal_null()) };
+    let value = Binder::new(work).value(&lakemill_syntax::parse_expression(written)?, Scope::of(&[], "DEFAULT"));
+    let value = value.map_err(|error| error.inside(format!("the DEFAULT of `{}`", column.name)))?;
+    let cast = functions::cast(value.clone(), &column.sql_type, &work.context)?;
+    if value.sql_type != SqlType::Void && functions::constant(&cast)?.is_some_and(|constant| constant.is_null()) {
+        fail!("the DEFAULT of `{}` is no value of type {}", column.name, column.sql_type);
+    }
+    Ok(cast)
 }

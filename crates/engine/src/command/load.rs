@@ -12,8 +12,8 @@ use lakemill_syntax::{Name, PartitionSpec};
 use super::store::{folder_of, partition_of};
 use super::{Destination, Outcome, Replacing, partition_spec};
 use crate::bind::Binder;
-use crate::error::{At, Result, fail};
-use crate::scan::{Contents, format_of};
+use crate::error::{At, Result};
+use crate::scan::{Contents, format_of, matching_files};
 use crate::work::Work;
 
 pub(super) async fn load(
@@ -28,7 +28,8 @@ pub(super) async fn load(
     let partition = partition_spec::whole_name(work, &table, spec).at(&name.name)?;
     let destination = Destination::writable(work, &table, "LOAD DATA").at(&name.name)?;
     let pattern = if local { work.callers_mounts().local(path)? } else { Location::parse(path)? };
-    let sources = source_files(work, &pattern).await?;
+    work.callers_mounts().check(&pattern)?;
+    let sources = matching_files(&work.transaction, &pattern).await?;
     let Some(folder) = folder_of(&partition_of(work, &table, &partition)?)? else {
         // A managed table is Delta, so the files are read, by its declared format, and not moved.
         let kind = Kind::Folder { location: pattern.to_string(), external: true };
@@ -53,27 +54,6 @@ pub(super) async fn load(
         work.transaction.put_file(&folder, &name, file, if local { Placement::Copy } else { Placement::Take })?;
     }
     Ok(Outcome::Done)
-}
-
-async fn source_files(work: &Work, pattern: &Location) -> Result<Vec<FolderFile>> {
-    work.callers_mounts().check(pattern)?;
-    let (matches, listing) = (work.mounts().glob(pattern).await?, work.transaction.listing().await?);
-    let mut files = Vec::new();
-    for entry in matches {
-        if entry.is_folder {
-            let (own, folders) = listing.children(&entry.location).await?;
-            if let Some(inner) = folders.first() {
-                fail!("LOAD DATA takes files, and {inner} is a folder");
-            }
-            files.extend(own);
-        } else if !entry.location.is_hidden() {
-            files.push(entry.into());
-        }
-    }
-    if files.is_empty() {
-        fail!("no files match {pattern}");
-    }
-    Ok(files)
 }
 
 /// Text in an ORC or Parquet table would fail every later query.

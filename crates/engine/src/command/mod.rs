@@ -6,6 +6,7 @@ mod create;
 mod database;
 mod describe;
 mod drop;
+mod feature;
 mod function;
 mod host;
 mod insert;
@@ -24,10 +25,12 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use futures::{StreamExt, stream};
 use lakemill_syntax::Statement;
-use lakemill_types::{Column, SqlType, arrow_schema};
+use lakemill_types::{Column, SqlType, TextColumn, Zone, arrow_schema};
 
 pub(crate) use self::create::{managed_definition, register};
 pub(crate) use self::drop::discard;
+pub use self::feature::Jobs;
+pub(crate) use self::feature::{job_of, submit};
 pub(crate) use self::rewrite::{by_own_columns, compact_after};
 pub(crate) use self::store::{Destination, Replacing};
 use crate::error::{Result, fail};
@@ -59,9 +62,31 @@ impl Rows {
         Self { columns: columns.into(), tables: Vec::new(), padded: false, batches: stream::iter([batch]).boxed() }
     }
 
+    fn of_batch(columns: Vec<Column>, batch: RecordBatch) -> Self {
+        Self { columns, tables: Vec::new(), padded: false, batches: stream::iter([Ok(batch)]).boxed() }
+    }
+
+    /// A timestamp is given in milliseconds.
+    fn of_cells(columns: &[(&str, SqlType)], rows: Vec<Vec<Option<String>>>) -> Result<Self> {
+        let array = |(index, (name, sql_type)): (usize, &(&str, SqlType))| {
+            let mut values = TextColumn::new(sql_type, Zone::UTC, rows.len());
+            if rows.iter().all(|row| values.push(row[index].as_deref())) {
+                Ok(values.finish())
+            } else {
+                fail!("a value does not fit `{name}`")
+            }
+        };
+        let (arrays, columns) = (columns.iter().enumerate().map(array).collect::<Result<_>>()?, typed_columns(columns));
+        Ok(Self::of_batch(columns.clone(), RecordBatch::try_new(arrow_schema(&columns), arrays)?))
+    }
+
     fn of_lines(name: &str, lines: impl IntoIterator<Item = String>) -> Self {
         Self::of_text([name], lines.into_iter().map(|line| [line]))
     }
+}
+
+fn typed_columns(columns: &[(&str, SqlType)]) -> Vec<Column> {
+    columns.iter().map(|(name, sql_type)| Column::new(*name, sql_type.clone())).collect()
 }
 
 impl From<()> for Outcome {
@@ -86,6 +111,7 @@ impl From<Rows> for Outcome {
 pub(crate) fn columns(work: &Work, statement: &Statement) -> Result<Option<Vec<Column>>> {
     Ok(Some(match statement {
         Statement::Query(query) => crate::bind::Binder::new(work).query(query)?.columns(),
+        Statement::Feature(statement) => return feature::columns(work, statement),
         Statement::Explain { .. } => query::plan_rows("").columns,
         Statement::Show(show) => show::show(work, show)?.columns,
         Statement::Set { value: None, .. } => show::settings(&work.settings, None).columns,
@@ -101,7 +127,19 @@ pub(crate) async fn run(
 ) -> Result<Outcome> {
     use Statement as S;
     Ok(match statement {
-        S::Query(query) => query::query(work, query, output.wants_rows()).await?,
+        S::Query(query) => query::query(work, query, output).await?,
+        S::Feature(statement) => feature::run(session, work, statement, output).await?,
+        S::Delete { table, alias, filter } if work.is_online()? => {
+            feature::delete_online(work, table, alias.as_ref(), filter.as_deref()).await?.into()
+        }
+        S::Truncate { table, partition } if partition.is_empty() && work.is_online()? => {
+            feature::clear_online(work, table)?.into()
+        }
+        S::Update { .. } | S::Merge(_) | S::Load { .. } | S::Truncate { .. } if work.is_online()? => {
+            fail!(
+                "this statement changes offline rows, and @@execute_mode is not offline; online rows take INSERT, DELETE and LOAD DATA INFILE"
+            )
+        }
         S::Explain { analyze, verbose, statement } => query::explain(work, statement, *analyze, *verbose).await?.into(),
         S::Show(show) => show::show(work, show)?.into(),
 

@@ -49,6 +49,13 @@ impl Target {
     fn new(work: &Work, name: &Name, alias: Option<&Ident>, statement: &str) -> Result<Self> {
         let table = managed_table(work, name, statement)?;
         Destination::writable(work, &table, statement).at(&name.name)?;
+        if !table.definition.links.is_empty() {
+            fail!(
+                at & name.name,
+                "{} links to files, which {statement} cannot change; INSERT OVERWRITE copies their rows",
+                table.definition
+            );
+        }
         let (rows, identity) = Binder::new(work).identified_scan(&table, None)?;
         let rows = if let Some(alias) = alias { rows.named(None, Some(&alias.value)) } else { rows };
         Ok(Self { columns: table.definition.all_columns().cloned().collect(), table, rows, identity })
@@ -164,7 +171,9 @@ pub(super) async fn merge(work: &Work, merge: &Merge) -> Result<u64> {
                 if names.len() != values.len() {
                     fail!(at & values[0], "INSERT has {} values for {} columns", values.len(), names.len());
                 }
-                (INSERT, target.assign(work, nulls.clone(), names.iter().zip(values), scope)?)
+                let defaults =
+                    target.columns.iter().map(|column| super::insert::default_of(work, column)).try_collect()?;
+                (INSERT, target.assign(work, defaults, names.iter().zip(values), scope)?)
             }
         };
         rules.push(Rule { condition, action, values });

@@ -10,15 +10,23 @@ use crate::error::{Result, fail};
 use crate::exec::Prepared;
 use crate::work::Work;
 
-pub(super) async fn query(work: &Work, query: &Query, is_wanted: bool) -> Result<Outcome> {
-    let rows = Binder::new(work).query(query)?;
+pub(super) async fn query(work: &Work, query: &Query, output: &mut dyn crate::Output) -> Result<Outcome> {
+    let mut binder = Binder::in_mode(work)?;
+    let rows = binder.query(query)?;
+    if binder.reads_online_rows && !binder.tables.is_empty() && work.variable("execute_mode")? == "request" {
+        fail!("in request mode a query needs its request's row: add CONFIG (values = (…))");
+    }
     // A script may check its data with `assert_true`, which has to run though nobody reads its rows.
     let asserts = || ["assert_true", "raise_error"].iter().any(|name| rows.plan.to_string().contains(name));
-    if !is_wanted && !asserts() {
+    if !output.wants_rows() && !asserts() {
         return Ok(Outcome::Done);
     }
     let (columns, tables) = (rows.columns(), rows.fields.iter().map(|field| field.table.clone()).collect());
-    Ok(Rows { columns, tables, padded: false, batches: Prepared::for_reading(work, rows.plan).await?.stream()? }.into())
+    let batches = match binder.reads_online_rows {
+        true => super::feature::preview(work, rows, output).await?,
+        false => Prepared::for_reading(work, rows.plan).await?.stream()?,
+    };
+    Ok(Rows { columns, tables, padded: false, batches }.into())
 }
 
 pub(super) async fn explain(work: &Work, statement: &Statement, analyze: bool, verbose: bool) -> Result<Rows> {
@@ -33,7 +41,7 @@ pub(super) async fn explain(work: &Work, statement: &Statement, analyze: bool, v
     };
     let mut text = String::new();
     for query in queries {
-        let plan = Binder::new(work).query(query)?.plan;
+        let plan = Binder::in_mode(work)?.query(query)?.plan;
         let prepared = Prepared::new(work, plan).await?;
         if analyze {
             prepared.stream()?.try_for_each(async |_| Ok(())).await?;

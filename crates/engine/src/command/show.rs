@@ -12,16 +12,20 @@ use crate::Settings;
 use crate::error::{At, Error, Result, fail};
 use crate::work::Work;
 
-fn matching(title: &str, names: impl IntoIterator<Item = String>, pattern: Option<&str>) -> Result<Rows> {
+pub(super) fn name_pattern(pattern: Option<&str>) -> Result<regex::Regex> {
     let choices = pattern
         .unwrap_or("*")
         .split('|')
         .map(|choice| choice.trim().split(['*', '%']).map(regex::escape).join(".*"))
         .join("|");
-    let pattern = RegexBuilder::new(&format!("^(?:{choices})$"))
+    RegexBuilder::new(&format!("^(?:{choices})$"))
         .case_insensitive(true)
         .build()
-        .map_err(|error| Error::new(error.to_string()))?;
+        .map_err(|error| Error::new(error.to_string()))
+}
+
+fn matching(title: &str, names: impl IntoIterator<Item = String>, pattern: Option<&str>) -> Result<Rows> {
+    let pattern = name_pattern(pattern)?;
     Ok(Rows::of_lines(title, names.into_iter().filter(|name| pattern.is_match(name))))
 }
 

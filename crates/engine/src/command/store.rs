@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use lakemill_files::Location;
 use lakemill_functions as functions;
-use lakemill_metastore::{DataFile, Kind, Partition, Table};
+use lakemill_metastore::{DataFile, Definition, Kind, Partition, Table};
 use lakemill_storage::{FolderFile, Layout, Partitioning, Placement};
 use lakemill_types::{Column, can_cast};
 
@@ -33,7 +33,10 @@ impl Destination {
         let layout = match &definition.kind {
             Kind::View(_) => fail!("{definition} is a view, which holds no rows of its own"),
             Kind::Managed { stored_names, .. } => {
-                let stored = |(column, name): (&Column, &String)| Column::new(name, column.sql_type.clone());
+                let stored = |(column, name): (&Column, &String)| Column {
+                    not_null: column.not_null,
+                    ..Column::new(name, column.sql_type.clone())
+                };
                 let folder = work.transaction.warehouse().data_folder(&table.id);
                 Layout::Managed {
                     table: table.id.clone(),
@@ -64,20 +67,8 @@ impl Destination {
     /// Casts and writes `rows`: the table's columns, then those of `partitioning`. No reader sees the files yet.
     pub async fn write(&self, work: &Work, rows: Relation, partitioning: Partitioning) -> Result<Vec<DataFile>> {
         let keys = if let Partitioning::ByColumns(keys) = &partitioning { keys.as_slice() } else { &[] };
-        let mut values = Vec::new();
-        for (column, value) in self.table.definition.columns.iter().chain(keys).zip(rows.values()) {
-            if !can_cast(&value.sql_type, &column.sql_type) {
-                fail!(
-                    "column `{}` of {} is of type {}, and cannot take a value of type {}",
-                    column.name,
-                    self.table.definition,
-                    column.sql_type,
-                    value.sql_type
-                );
-            }
-            values.push((&column.name, functions::cast(value, &column.sql_type, &work.context)?));
-        }
-        crate::exec::write(work, rows.project(work, values)?, self.layout.clone(), partitioning).await
+        let rows = cast_to(work, &self.table.definition, self.table.definition.columns.iter().chain(keys), rows)?;
+        crate::exec::write(work, rows, self.layout.clone(), partitioning).await
     }
 
     /// Makes the files part of the table, and returns the number of their rows.
@@ -95,6 +86,7 @@ impl Destination {
                 replaces
             }
         };
+        replaces.then(|| super::feature::unlink(work, table)).transpose()?;
         for name in &names {
             let partition = partition_of(work, table, name)?;
             if replaces {
@@ -112,6 +104,27 @@ impl Destination {
         }
         Ok(rows)
     }
+}
+
+pub(super) fn cast_to<'a>(
+    work: &Work,
+    table: &Definition,
+    columns: impl Iterator<Item = &'a Column>,
+    rows: Relation,
+) -> Result<Relation> {
+    let mut values = Vec::new();
+    for (column, value) in columns.zip(rows.values()) {
+        if !can_cast(&value.sql_type, &column.sql_type) {
+            fail!(
+                "column `{}` of {table} is of type {}, and cannot take a value of type {}",
+                column.name,
+                column.sql_type,
+                value.sql_type
+            );
+        }
+        values.push((&column.name, functions::cast(value, &column.sql_type, &work.context)?));
+    }
+    rows.project(work, values)
 }
 
 /// Moves a file from the scratch folder at commit.

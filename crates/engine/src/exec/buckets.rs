@@ -29,7 +29,7 @@ pub(super) fn hashes(keys: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
 }
 
 /// The memory of a batch's own rows. Batches often share buffers, so counting those would count them many times.
-pub(super) fn used_bytes(batch: &RecordBatch) -> usize {
+pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
     fn of(array: &ArrayRef) -> usize {
         let items = |offsets: &[i32], items: &ArrayRef| {
             of(&items.slice(offsets[0] as usize, (offsets[offsets.len() - 1] - offsets[0]) as usize))

@@ -26,7 +26,7 @@ use super::memory::Pool;
 use super::spilling::SpillLargeInputs;
 use super::window::bound_windows;
 use crate::error::Result;
-use crate::scan::{RangeSource, TableSource};
+use crate::scan::{OnlineSource, RangeSource, TableSource};
 use crate::work::Work;
 
 /// Up to here one stream is faster than several, and gives rows in the same order every time.
@@ -93,7 +93,8 @@ impl Prepared {
             .with_runtime_env(runtime.build_arc()?)
             .with_physical_optimizer_rules(rules)
             .build();
-        let plan = bound_windows(DefaultPhysicalPlanner::default().create_physical_plan(&logical, &state).await?)?;
+        let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(super::operator::FeaturePlanner)]);
+        let plan = bound_windows(planner.create_physical_plan(&logical, &state).await?)?;
         let shares_work = |node: &Arc<dyn ExecutionPlan>| {
             node.name().contains("Join") && node.output_partitioning().partition_count() > 1
         };
@@ -177,6 +178,9 @@ impl Shape {
         for (provider, filters) in scans {
             shape.input_rows = shape.input_rows.saturating_add(match provider.downcast_ref::<TableSource>() {
                 Some(table) => table.estimated_rows(&filters).await?,
+                None if let Some(online) = provider.downcast_ref::<OnlineSource>() => {
+                    online.snapshot(&filters).await?.rows() as u64
+                }
                 None => provider.downcast_ref::<RangeSource>().map_or(0, |range| range.rows as u64),
             });
         }

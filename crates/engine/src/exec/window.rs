@@ -113,19 +113,11 @@ impl ExecutionPlan for PiecewiseWindow {
             let input = Streams::sorted_like(window.input(), stream::iter(piece).map(Ok).boxed());
             WindowAggExec::try_new(window.window_expr().to_vec(), input, false)?.execute(0, Arc::clone(&context))
         };
-        let cut = move |all: RecordBatch| {
-            stream::iter(
-                (0..all.num_rows())
-                    .step_by(batch_rows)
-                    .map(move |start| Ok(all.slice(start, batch_rows.min(all.num_rows() - start)))),
-            )
-        };
-        let batches = stream::try_unfold(pieces, Pieces::next)
-            .map(move |piece| compute(piece?))
-            .try_flatten()
-            .map_ok(cut)
-            .try_flatten();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        let batches = stream::try_unfold(pieces, Pieces::next).map(move |piece| compute(piece?)).try_flatten();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            super::operator::in_batches(batches.boxed(), batch_rows),
+        )))
     }
 }
 

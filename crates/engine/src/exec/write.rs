@@ -1,8 +1,12 @@
 //! Writes a plan's rows to new files, a task for each of its streams.
 
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use lakemill_formats::Format;
 use lakemill_metastore::DataFile;
 use lakemill_storage::{Layout, Partitioning, RowWriter, in_stream_order};
 use tokio::task::JoinSet;
@@ -43,4 +47,44 @@ pub(crate) async fn write(
         files[number] = written;
     }
     Ok(if has_positions { files.concat() } else { in_stream_order(files) })
+}
+
+/// Writes a plan's rows to so many files in the scratch folder, or with 0 to one for each of its streams.
+pub(crate) async fn export(work: &Work, rows: Relation, format: &Format, count: usize) -> Result<(Vec<PathBuf>, u64)> {
+    let (columns, prepared, mut paths, mut tasks) =
+        (rows.columns(), Prepared::for_reading(work, rows.plan).await?, Vec::new(), JoinSet::new());
+    for mut batches in if count == 0 { prepared.streams()? } else { vec![prepared.stream()?] } {
+        let mut encoders = Vec::new();
+        for _ in 0..count.max(1) {
+            let path = work.transaction.scratch()?.folder().join(format!(
+                "part-{:05}-{}{}",
+                paths.len(),
+                uuid::Uuid::now_v7(),
+                format.extension()
+            ));
+            encoders.push(format.encoder(
+                Box::new(BufWriter::new(File::create_new(&path)?)),
+                &columns,
+                work.context.zone,
+            )?);
+            paths.push(path);
+        }
+        tasks.spawn(async move {
+            let mut written = 0;
+            while let Some(batch) = batches.try_next().await? {
+                let share = batch.num_rows().div_ceil(encoders.len()).max(1);
+                for (encoder, start) in encoders.iter_mut().zip((0..batch.num_rows()).step_by(share)) {
+                    encoder.write(&batch.slice(start, share.min(batch.num_rows() - start)))?;
+                }
+                written += batch.num_rows() as u64;
+            }
+            encoders.into_iter().try_for_each(|encoder| encoder.finish())?;
+            Ok::<_, Error>(written)
+        });
+    }
+    let mut written = 0;
+    while let Some(task) = tasks.join_next().await {
+        written += task??;
+    }
+    Ok((paths, written))
 }

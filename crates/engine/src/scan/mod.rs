@@ -1,13 +1,33 @@
 //! Tables as DataFusion reads them.
 
+mod file_options;
 mod folder;
 mod managed;
+mod online;
 mod partitions;
 mod range;
 mod source;
 mod splits;
 
+pub(crate) use file_options::{FORMAT_OPTIONS, format_of_options};
 pub(crate) use folder::format_of;
+pub(crate) use online::OnlineSource;
 pub(crate) use partitions::{matching_partitions, partition_batch};
 pub(crate) use range::RangeSource;
+pub(crate) use source::matching_files;
 pub(crate) use source::{Contents, FILE_COLUMN, POSITION_BASE_COLUMN, TableSource};
+
+/// The table that a plan's leaf reads, offline or online.
+pub(crate) fn table_of(scan: &datafusion::logical_expr::TableScan) -> Option<lakemill_metastore::Table> {
+    let provider = datafusion::datasource::source_as_provider(&scan.source).ok()?;
+    let offline = provider.downcast_ref::<TableSource>().map(|source| &source.table);
+    offline.or(provider.downcast_ref::<OnlineSource>().map(|source| &source.table)).cloned()
+}
+
+/// Grows with the order in which the rows were inserted.
+pub(crate) fn position_in(scan: &datafusion::logical_expr::TableScan) -> Option<datafusion::logical_expr::Expr> {
+    let parts = [POSITION_BASE_COLUMN, lakemill_storage::POSITION_COLUMN, lakemill_online::SEQUENCE_COLUMN];
+    let columns =
+        parts.into_iter().filter_map(|name| scan.projected_schema.qualified_field_with_unqualified_name(name).ok());
+    columns.map(datafusion::logical_expr::Expr::from).reduce(std::ops::Add::add)
+}

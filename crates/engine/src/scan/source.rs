@@ -36,6 +36,8 @@ pub(crate) enum Contents {
     DataFiles(Vec<DataFile>),
     /// These files, as those of an unpartitioned table in a folder.
     Files(Vec<FolderFile>),
+    /// The same of the files that match a pattern, in this format.
+    Matching(Location, lakemill_formats::Format),
 }
 
 /// Each file with the values of its partition.
@@ -64,7 +66,7 @@ pub(crate) struct TableSource {
     /// The columns in the files, then those whose value a file has only one of.
     pub(super) schema: SchemaRef,
     pub(super) stored_columns: usize,
-    contents: Contents,
+    pub(super) contents: Contents,
     recursive: bool,
     chosen: Arc<Mutex<Chosen>>,
 }
@@ -82,6 +84,8 @@ impl TableSource {
                 Column::new(POSITION_BASE_COLUMN, SqlType::BigInt),
             ]);
             stored_columns += 1;
+        } else {
+            columns.push(Column::new(POSITION_COLUMN, SqlType::BigInt));
         }
         Self {
             transaction: Arc::clone(&work.transaction),
@@ -154,8 +158,11 @@ impl TableSource {
     }
 
     async fn list(&self, filters: &[Expr]) -> Result<Files> {
-        if let Contents::Files(files) = &self.contents {
-            return Ok(Files::Folder(files.iter().map(|file| (file.clone(), Vec::new())).collect()));
+        let alone = |files: Vec<FolderFile>| Files::Folder(files.into_iter().map(|file| (file, Vec::new())).collect());
+        match &self.contents {
+            Contents::Files(files) => return Ok(alone(files.clone())),
+            Contents::Matching(pattern, _) => return Ok(alone(matching_files(&self.transaction, pattern).await?)),
+            _ => {}
         }
         let partitions = self.partitions(filters)?;
         if self.table.definition.is_managed() {
@@ -217,4 +224,24 @@ impl fmt::Debug for TableSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.table.definition)
     }
+}
+
+pub(crate) async fn matching_files(transaction: &Transaction, pattern: &Location) -> Result<Vec<FolderFile>> {
+    let (matches, listing) = (transaction.warehouse().mounts().glob(pattern).await?, transaction.listing().await?);
+    let mut files = Vec::new();
+    for entry in matches {
+        if entry.is_folder {
+            let (own, folders) = listing.children(&entry.location).await?;
+            if let Some(inner) = folders.first() {
+                crate::error::fail!("LOAD DATA takes files, and {inner} is a folder");
+            }
+            files.extend(own);
+        } else if !entry.location.is_hidden() {
+            files.push(entry.into());
+        }
+    }
+    if files.is_empty() {
+        crate::error::fail!("no files match {pattern}");
+    }
+    Ok(files)
 }

@@ -46,9 +46,9 @@ pub(super) struct Failed {
     pub error: Error,
 }
 
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        let status = match self.kind {
+impl Error {
+    pub(super) fn status(&self) -> StatusCode {
+        match self.kind {
             Kind::Invalid => StatusCode::BAD_REQUEST,
             Kind::NotSignedIn => StatusCode::UNAUTHORIZED,
             Kind::Denied => StatusCode::FORBIDDEN,
@@ -57,11 +57,16 @@ impl IntoResponse for Error {
             Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Kind::TooMany => StatusCode::TOO_MANY_REQUESTS,
             Kind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        };
+        }
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
         if self.kind == Kind::Internal {
             tracing::error!(error = self.message, "a request failed");
         }
         let challenge = (self.kind == Kind::NotSignedIn).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, Json(Failed { error: self })).into_response()
+        (self.status(), challenge, Json(Failed { error: self })).into_response()
     }
 }

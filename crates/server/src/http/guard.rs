@@ -4,12 +4,12 @@ use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum_extra::extract::CookieJar;
 use lakemill_engine::Caller;
 use lakemill_metastore::users::{Purpose, Role, User};
 
-use super::App;
+use super::{App, openmldb};
 use crate::accounts::Credential;
 use crate::error::fail;
 use crate::{Error, Result};
@@ -29,17 +29,25 @@ impl Login {
     }
 }
 
-pub(super) async fn admit(State(app): State<App>, mut request: Request, next: Next) -> Result<Response> {
-    let Some(credential) = credential(&request)? else { return Ok(next.run(request).await) };
-    let login = Login { user: app.accounts.user_of(&credential)?, credential };
+pub(super) async fn admit(State(app): State<App>, mut request: Request, next: Next) -> Response {
+    let log_in = |credential| app.accounts.user_of(&credential).map(|user| Login { user, credential });
+    let login = match credential(&request).and_then(|credential| credential.map(log_in).transpose()) {
+        Ok(Some(login)) => login,
+        Ok(None) => return next.run(request).await,
+        Err(error) => return refused(request.uri().path(), error),
+    };
     request.extensions_mut().insert(login.clone());
     let mut response = next.run(request).await;
     response.extensions_mut().insert(login);
-    Ok(response)
+    response
+}
+
+fn refused(path: &str, error: Error) -> Response {
+    if openmldb::owns(path) { openmldb::Refusal::from(error).into_response() } else { error.into_response() }
 }
 
 /// `None` if the route needs none.
-fn credential(request: &Request) -> Result<Option<Credential>> {
+pub(super) fn credential(request: &Request) -> Result<Option<Credential>> {
     let authorization =
         request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let token = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
@@ -74,12 +82,12 @@ macro_rules! roles {
         pub(super) struct $role(pub Login);
 
         impl FromRequestParts<App> for $role {
-            type Rejection = Error;
+            type Rejection = Response;
 
-            async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+            async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Response> {
                 match parts.extensions.get::<Login>() {
                     Some(login) if login.user.role >= Role::$role => Ok(Self(login.clone())),
-                    _ => fail!(Denied: "only {}s may do this", Role::$role),
+                    _ => Err(refused(parts.uri.path(), Error::new(crate::error::Kind::Denied, format!("only {}s may do this", Role::$role)))),
                 }
             }
         }

@@ -8,6 +8,7 @@ mod extract;
 mod guard;
 mod imports;
 mod objects;
+mod openmldb;
 mod queries;
 mod runs;
 mod sql;
@@ -19,7 +20,7 @@ use std::time::Instant;
 
 use axum::body::HttpBody;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
-use axum::http::{HeaderValue, Version, header};
+use axum::http::{HeaderValue, Uri, Version, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
@@ -63,21 +64,35 @@ pub(crate) fn router(app: App) -> Router {
         clusters::routes(),
         imports::routes(),
         objects::routes(),
+        openmldb::routes(),
         queries::routes(),
         runs::routes(),
         sql::routes(),
         status::routes(),
         workflows::routes(),
     ];
-    let (router, api) = parts.into_iter().fold(description::base(), Routes::merge).split_for_parts();
+    let (requests, their_api) = openmldb::request_route().split_for_parts();
+    let (router, mut api) = parts.into_iter().fold(description::base(), Routes::merge).split_for_parts();
+    api.merge(their_api);
     router
-        .fallback(async || Error::new(Kind::Unknown, "there is no such route; /api/openapi.json lists them"))
+        .fallback(async |uri: Uri| {
+            unknown(&uri, Error::new(Kind::Unknown, "there is no such route; /api/openapi.json lists them"))
+        })
         .layer(Extension(Arc::new(description::complete(api))))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(from_fn_with_state(Arc::clone(&app), guard::admit))
         .layer(CatchPanicLayer::custom(|_| Error::new(Kind::Internal, "this is a bug in Lakemill").into_response()))
         .layer(from_fn_with_state(Arc::clone(&app), observe))
+        .merge(requests)
         .with_state(app)
+}
+
+fn unknown(uri: &Uri, otherwise: impl IntoResponse) -> Response {
+    if openmldb::owns(uri.path()) {
+        openmldb::refusal("no match method").into_response()
+    } else {
+        otherwise.into_response()
+    }
 }
 
 async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {

@@ -6,17 +6,23 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::json_rows::Decoder;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::error::ArrowError;
+use arrow::ipc::writer::StreamWriter;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, NoContent};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{FutureExt, StreamExt, stream};
-use lakemill_engine::Summary;
-use lakemill_types::Zone;
+use lakemill_engine::{Session, Summary};
 use lakemill_types::render::json_rows;
+use lakemill_types::{SqlType, Zone, arrow_schema};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -76,6 +82,43 @@ pub(super) struct Script {
     /// Without one, the script gets a session of its own.
     session: Option<String>,
     cluster: Option<String>,
+    parameters: Option<Parameters>,
+    /// Whether `/api/sql` gives `arrow` lines in place of `rows`.
+    #[serde(default)]
+    arrow: bool,
+}
+
+/// What each `?` of a statement stands for.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Parameters {
+    types: Vec<String>,
+    /// Any of them may be given as text.
+    #[schema(value_type = Vec<serde_json::Value>)]
+    values: Box<RawValue>,
+}
+
+/// `row` is an array with a value for each of `types`, and may be null where the type is `void`.
+pub(super) fn parameters(
+    session: &mut Session,
+    types: &[String],
+    row: &RawValue,
+    is_lenient: bool,
+) -> lakemill_engine::Result<()> {
+    let type_of = |name: &String| if name == "void" { Ok(SqlType::Void) } else { lakemill_syntax::parse_type(name) };
+    let column =
+        |(number, name)| type_of(name).map(|sql_type| lakemill_types::Column::new(format!("?{number}"), sql_type));
+    let columns: Vec<_> = (1..)
+        .zip(types)
+        .map(column)
+        .collect::<Result<_, _>>()
+        .map_err(|error| lakemill_engine::Error::new(error.message))?;
+    if columns.is_empty() {
+        return Ok(());
+    }
+    let decoder =
+        Decoder { columns: &columns, schema: &arrow_schema(&columns), zone: session.settings().zone(), is_lenient };
+    session.set_parameters(&columns, &decoder.decode(&[row]).map_err(lakemill_engine::Error::new)?)
 }
 
 impl Script {
@@ -98,7 +141,9 @@ impl Script {
                     .iter()
                     .try_for_each(|(name, value)| session.settings().set(&format!("hivevar:{name}"), value))?;
                 self.database.map(|name| session.use_database(&name)).transpose()?;
-                session.run("the script", &self.sql, output).await
+                self.parameters.map(|given| parameters(session, &given.types, &given.values, true)).transpose()?;
+                let outcome = session.run("the script", &self.sql, output).await;
+                session.set_parameters(&[], &RecordBatch::new_empty(arrow_schema(&[]))).and(outcome)
             }
             .boxed()
         });
@@ -120,10 +165,28 @@ impl From<Summary> for Done {
     }
 }
 
-fn as_lines() -> impl Encoder<String> {
+/// A whole Arrow stream, in Base64.
+fn arrow_line(batch: &RecordBatch) -> Result<String, ArrowError> {
+    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
+    // A view would bring along the whole of every buffer that it shares.
+    let own = batch
+        .columns()
+        .iter()
+        .map(|column| column.as_string_view_opt().map_or_else(|| Arc::clone(column), |texts| Arc::new(texts.gc())));
+    writer.write(&RecordBatch::try_new(batch.schema(), own.collect())?)?;
+    Ok(format!("{{\"arrow\":\"{}\"}}\n", BASE64_STANDARD.encode(writer.into_inner()?)))
+}
+
+fn as_lines(wants_arrow: bool) -> impl Encoder<String> {
     let mut zone = Zone::UTC;
     move |event| {
         let line = match event {
+            Event::Rows(batch) if wants_arrow => return arrow_line(&batch).map_err(io::Error::other),
+            Event::Heading(heading) if wants_arrow => {
+                let types =
+                    arrow_line(&RecordBatch::new_empty(arrow_schema(&heading.columns))).map_err(io::Error::other)?;
+                return Ok(format!("{}\n{types}", json!({"columns": Column::all(&heading.columns)})));
+            }
             Event::Rows(batch) => {
                 let mut line = r#"{"rows":["#.to_owned();
                 json_rows(&batch, zone, true, &mut line).map_err(io::Error::other)?;
@@ -153,7 +216,8 @@ async fn run_sql(
     Json(script): Json<Script>,
 ) -> Result<impl IntoResponse> {
     const END: &str = "{\"end\":true}\n";
-    let (conversation, mut running) = script.start(&app, &login, as_lines())?;
+    let lines = as_lines(script.arrow);
+    let (conversation, mut running) = script.start(&app, &login, lines)?;
     let (first, rest) = match running.next().await {
         Some(line) => (line, Some((conversation, running))),
         None => (running.end().await.map(|_| END.to_owned())?, None),

@@ -141,13 +141,14 @@ impl Session {
 
     async fn set(&self, name: &str, value: &str) -> Outcome {
         let mut session = self.conversation.session().await;
-        Ok(match name {
+        match name {
             "timezone" => session.settings().set("hive.local.time.zone", value)?,
             "search_path" => session.use_database(value)?,
             _ if is_settled(name, value) => {}
             _ if name.contains('.') => session.settings().set(name, value)?,
             _ => refuse!("0A000", "{name} cannot be set to {value}"),
-        })
+        }
+        Ok(())
     }
 
     async fn is_for_catalog(&self, command: &Command) -> Outcome<bool> {
