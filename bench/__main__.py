@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bench import chain, interfaces, latency, logs, medallion
+from bench import backfill, chain, interfaces, latency, logs, medallion, serving
 from bench.measure import Bench
 
 WORKLOADS = Path(__file__).parent / "workloads"
@@ -25,6 +25,12 @@ def main() -> None:
     tasks = workloads.add_parser("chain", help="a workflow of trivial tasks, one after another")
     tasks.add_argument("--tasks", type=int, nargs="+", default=[40])
     workloads.add_parser("interfaces", help="a small and a large result through each way in to a server")
+    offline = workloads.add_parser("backfill", help="window features and a point-in-time join for every row")
+    offline.add_argument("--rows", type=int, nargs="+", default=[3_000_000])
+    online = workloads.add_parser("serving", help="the same features for one request at a time, over HTTP")
+    online.add_argument("--window", type=int, nargs="+", default=[100, 10_000, 1_000_000], help="rows of each card")
+    for features in (offline, online):
+        features.add_argument("--sql", type=Path, default=WORKLOADS / "features.sql")
     args = parser.parse_args()
 
     args.data.mkdir(parents=True, exist_ok=True)
@@ -38,6 +44,12 @@ def main() -> None:
     elif args.workload == "chain":
         for length in args.tasks:
             chain.compare(bench, length)
+    elif args.workload == "backfill":
+        for rows in args.rows:
+            backfill.compare(bench, rows, args.sql.resolve())
+    elif args.workload == "serving":
+        for window in args.window:
+            serving.compare(bench, window, args.sql.resolve())
     elif args.workload == "interfaces":
         interfaces.measure(bench)
     else:

@@ -26,6 +26,9 @@ OWN_AFFAIRS = {
     "POST /api/queries",
     "DELETE /api/queries/{id}",
     "DELETE /api/jobs/{id}",
+    "POST /dbs/{db}",
+    "POST /dbs/{db}/deployments/{name}",
+    "POST /refresh",
 }
 HIDDEN_FROM_VIEWERS = {"GET /api/users", "GET /api/runs/{id}/tasks/{task}/attempts"}
 WORKSPACE = {
@@ -57,6 +60,14 @@ WRITES = [
     "load data inpath '/u' into table t",
     "insert overwrite directory '/u' select 1",
     "dfs -mkdir /u",
+    "select 1 into outfile '/u'",
+    "load data infile '/u' into table t",
+    "insert into online table t values (2)",
+    "set @@execute_mode=online; delete from t",
+    "set global execute_mode=online",
+    "create index i on t (n)",
+    "deploy d select n from t",
+    "stop job 1",
     "set hivevar:s=drop table t; ${s}",
     "reset; drop table t",
 ]
@@ -94,7 +105,6 @@ def test_every_route_without_a_login_and_as_a_viewer(mill, filled):
         assert status(stranger) == status(Client(filled, "lakemill_wrong")) == PUBLIC.get(route, 401), route
         is_refused = route in HIDDEN_FROM_VIEWERS or (method != "GET" and route not in OWN_AFFAIRS | set(PUBLIC))
         assert status(viewer) in ((403,) if is_refused else (200, 204, 400, 404)), route
-    assert stranger.send("GET", "/dbs").status_code == 401
     assert stored(mill) == before
 
 
@@ -133,6 +143,10 @@ def test_only_administrators_reach_the_machine(mill, filled):
         f"load data inpath 'file://{own}/secret' into table t",
         f"insert overwrite local directory '{own}/u' select 1",
         f"insert overwrite directory 'file://{own}/u' select 1",
+        f"load data infile 'file://{own}/secret' into table t options (mode='append', header=false)",
+        f"alter table t add offline_path 'file://{own}/secret'",
+        f"create table u like parquet 'file://{own}/secret'",
+        f"select 1 into outfile 'file://{own}/u'",
         f"dfs -cat file://{own}/secret/a",
         f"dfs -put {own}/secret/a /",
         f"dfs -get / {own}/u",

@@ -3,6 +3,7 @@
 // So that the lints allow in helpers what they allow in tests.
 #![cfg(test)]
 
+mod features;
 mod harness;
 mod limits;
 mod memory;

@@ -68,3 +68,17 @@ fn distinct_counts_of_few_groups() {
     let mixed = "select id % 2, count(distinct pad), count(*), sum(distinct k % 10) filter (where id < 4) from wide group by 1 order by 1";
     assert_eq!(answer_within_little_memory(mixed), format!("0 {0} {0} 8; 1 {0} {0} 16", ROWS / 2));
 }
+
+#[test]
+fn a_feature_window() {
+    let query = "select count(*), sum(n), sum(length(earlier)) from (select count(*) over w n, lag(pad) over w earlier from wide
+                 window w as (partition by pad order by id rows_range between 1 preceding and current row)) t";
+    let lengths: usize = (0..ROWS / 2).map(|half| half.to_string().len() + 180).sum();
+    assert_eq!(answer_within_little_memory(query), format!("{ROWS} {} {lengths}", ROWS / 2 * 3));
+}
+
+#[test]
+fn a_last_join() {
+    let query = "select count(*), count(b.id), sum(a.id - b.id) from wide a last join wide b order by b.id on a.pad = b.pad and b.id < a.id";
+    assert_eq!(answer_within_little_memory(query), format!("{ROWS} {0} {0}", ROWS / 2));
+}

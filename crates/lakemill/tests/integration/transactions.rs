@@ -83,3 +83,28 @@ fn small_files_merge_by_themselves_and_keep_their_order() {
     assert_eq!(client.run("select * from t").unwrap(), numbers.join("; "));
     assert!(client.run("describe formatted t").unwrap().contains("numFiles 9 "));
 }
+
+#[test]
+fn online_and_offline_rows_commit_together() {
+    let home = Home::new().unwrap();
+    let (mut task, mut reader) = (home.client().unwrap(), home.client().unwrap());
+    reader.run("create table t (n int)").unwrap();
+    let mut counts = || {
+        ["offline", "online"]
+            .map(|mode| reader.run(&format!("select count(*) from t config (execute_mode={mode})")).unwrap())
+    };
+    let both = "insert into t values (1), (2); insert overwrite online table t select * from t";
+    task.session.begin().unwrap();
+    task.run(both).unwrap();
+    assert!(
+        task.run("select * from t config (execute_mode='online')").unwrap_err().to_string().contains("has committed")
+    );
+    task.close();
+    assert_eq!(counts(), ["0", "0"]);
+    let mut task = home.client().unwrap();
+    task.session.begin().unwrap();
+    task.run(both).unwrap();
+    assert_eq!(counts(), ["0", "0"]);
+    task.commit().unwrap();
+    assert_eq!(counts(), ["2", "2"]);
+}

@@ -20,7 +20,7 @@ use std::time::Instant;
 
 use axum::body::HttpBody;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
-use axum::http::{HeaderValue, Uri, Version, header};
+use axum::http::{HeaderValue, StatusCode, Uri, Version, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
@@ -78,6 +78,7 @@ pub(crate) fn router(app: App) -> Router {
         .fallback(async |uri: Uri| {
             unknown(&uri, Error::new(Kind::Unknown, "there is no such route; /api/openapi.json lists them"))
         })
+        .method_not_allowed_fallback(async |uri: Uri| unknown(&uri, StatusCode::METHOD_NOT_ALLOWED))
         .layer(Extension(Arc::new(description::complete(api))))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(from_fn_with_state(Arc::clone(&app), guard::admit))
