@@ -12,6 +12,8 @@ use lakemill_online::order_values;
 
 use crate::Ranking;
 
+type KeyNumbers = HashMap<Box<[u8]>, u32>;
+
 /// Turns keys into bytes that are equal if the keys are, NULLs included.
 pub(crate) struct KeyEncoder(RowConverter);
 
@@ -29,8 +31,8 @@ impl KeyEncoder {
     }
 
     /// Numbers the keys as they first appear. Gives each row's number too.
-    pub fn number(&self, keys: &[ArrayRef], rows: usize) -> Result<(HashMap<Box<[u8]>, u32>, Vec<u32>)> {
-        let (mut numbers, mut of_rows) = (HashMap::<Box<[u8]>, u32>::default(), Vec::with_capacity(rows));
+    pub fn number(&self, keys: &[ArrayRef], rows: usize) -> Result<(KeyNumbers, Vec<u32>)> {
+        let (mut numbers, mut of_rows) = (KeyNumbers::default(), Vec::with_capacity(rows));
         self.each(keys, rows, |key| {
             let next = numbers.len() as u32;
             of_rows.push(numbers.get(key).copied().unwrap_or_else(|| *numbers.entry(key.into()).or_insert(next)));

@@ -2,7 +2,8 @@
 //!
 //! It begins with where each column does. A column is a flag and perhaps a bitmap for its NULLs, and then runs of
 //! integers, each stored as offsets from its least in as few bytes as they need. So a key, which is the same in
-//! every row, takes none. Strings are a run of lengths and their bytes. This form is never written to disk.
+//! every row, takes none. Doubles with few decimal places, such as prices, are scaled to integers. Strings are a run
+//! of lengths and their bytes. This form is never written to disk.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +19,9 @@ use crate::{Error, Result};
 
 /// Timestamps are in microseconds, and mostly whole milliseconds.
 const COARSE_STEP: u64 = 1000;
+
+/// The first stands for a double's own bits.
+const SCALES: [f64; 4] = [0.0, 1.0, 100.0, 10_000.0];
 
 pub(crate) struct Packed(Box<[u8]>);
 
@@ -54,7 +58,7 @@ fn put_integers(values: &[i64], out: &mut Vec<u8>) {
         values.iter().fold((i64::MAX, i64::MIN), |(least, most), value| (least.min(*value), most.max(*value)));
     let is_coarse = values.iter().all(|value| value.abs_diff(least).is_multiple_of(COARSE_STEP));
     let reduced = |value: &i64| if is_coarse { value.abs_diff(least) / COARSE_STEP } else { value.abs_diff(least) };
-    let width = [0, 1, 2, 4].into_iter().find(|width| reduced(&most) >> (8 * width) == 0).unwrap_or(8);
+    let width = [0, 1, 2, 3, 4, 5].into_iter().find(|width| reduced(&most) >> (8 * width) == 0).unwrap_or(8);
     out.extend([width as u8, is_coarse.into()]);
     out.extend(least.to_le_bytes());
     fn put<const WIDTH: usize>(offsets: impl Iterator<Item = u64>, out: &mut Vec<u8>) {
@@ -64,7 +68,9 @@ fn put_integers(values: &[i64], out: &mut Vec<u8>) {
         (0, _) => {}
         (1, offsets) => put::<1>(offsets, out),
         (2, offsets) => put::<2>(offsets, out),
+        (3, offsets) => put::<3>(offsets, out),
         (4, offsets) => put::<4>(offsets, out),
+        (5, offsets) => put::<5>(offsets, out),
         (_, offsets) => put::<8>(offsets, out),
     }
 }
@@ -113,10 +119,28 @@ impl<'a> Integers<'a> {
             0 => vec![narrow(self.least); rows],
             1 => of_width!(1),
             2 => of_width!(2),
+            3 => of_width!(3),
             4 => of_width!(4),
+            5 => of_width!(5),
             _ => of_width!(8),
         }
     }
+}
+
+/// Replaces their bits if one of the scales gives every one back exactly, and says which.
+fn scale_doubles(bits: &mut Vec<i64>) -> u8 {
+    for (number, scale) in (0..).zip(SCALES).skip(1) {
+        let whole = |bits: &i64| {
+            let scaled = f64::from_bits(bits.cast_unsigned()) * scale;
+            Some((scaled + 0.5_f64.copysign(scaled)) as i64)
+                .filter(|whole| (*whole as f64 / scale).to_bits() == bits.cast_unsigned())
+        };
+        if let Some(scaled) = bits.iter().map(whole).collect() {
+            *bits = scaled;
+            return number;
+        }
+    }
+    0
 }
 
 fn put_column(array: &ArrayRef, out: &mut Vec<u8>) -> Result<()> {
@@ -128,6 +152,9 @@ fn put_column(array: &ArrayRef, out: &mut Vec<u8>) -> Result<()> {
         if let Some(nulls) = nulls {
             let filler = nulls.valid_indices().next().map_or(0, |row| values[row]);
             values.iter_mut().zip(nulls).filter(|(_, is_valid)| !is_valid).for_each(|(value, _)| *value = filler);
+        }
+        if *array.data_type() == DataType::Float64 {
+            out.push(scale_doubles(&mut values));
         }
         put_integers(&values, out);
     } else if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
@@ -193,8 +220,11 @@ impl Packed {
         let (valid, bytes) = self.parts(column, rows);
         let nulls = valid.map(|valid| NullBuffer::new(BooleanBuffer::new(Buffer::from(valid), 0, rows)));
         macro_rules! primitive {
-            ($arrow:ty, $narrow:expr) => {{
-                let values = Integers::at(bytes, rows).0.collect(rows, $narrow);
+            ($arrow:ty, $narrow:expr) => {
+                primitive!($arrow, bytes, $narrow)
+            };
+            ($arrow:ty, $bytes:expr, $narrow:expr) => {{
+                let values = Integers::at($bytes, rows).0.collect(rows, $narrow);
                 Arc::new(PrimitiveArray::<$arrow>::new(values.into(), nulls).with_data_type(data_type.clone()))
             }};
         }
@@ -209,7 +239,10 @@ impl Packed {
             DataType::Date32 => primitive!(Date32Type, |value| value as i32),
             DataType::Timestamp(..) => primitive!(TimestampMicrosecondType, |value| value),
             DataType::Float32 => primitive!(Float32Type, |bits| f32::from_bits(bits as u32)),
-            DataType::Float64 => primitive!(Float64Type, |bits| f64::from_bits(bits.cast_unsigned())),
+            DataType::Float64 => match SCALES[usize::from(bytes[0])] {
+                0.0 => primitive!(Float64Type, &bytes[1..], |bits| f64::from_bits(bits.cast_unsigned())),
+                scale => primitive!(Float64Type, &bytes[1..], |whole| whole as f64 / scale),
+            },
             DataType::Decimal128(..) => {
                 let (low, rest) = Integers::at(bytes, rows);
                 let high = Integers::at(rest, rows).0;
@@ -233,4 +266,19 @@ fn texts(bytes: &[u8], rows: usize, nulls: Option<NullBuffer>) -> Result<StringV
         rest = if is_constant { rest } else { after };
     }
     Ok(builder.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn doubles_come_back_bit_for_bit() {
+        let odd = [-0.0, 0.1 + 0.2, f64::NAN, f64::INFINITY, 1e300, 9.3e18, -9.3e18, 5e-324, 12.3456, -0.07, 3.0];
+        for value in odd {
+            let given: ArrayRef = Arc::new(Float64Array::from(vec![Some(19.99), None, Some(value)]));
+            let packed = Packed::new(&RecordBatch::try_from_iter([("", Arc::clone(&given))]).unwrap()).unwrap();
+            assert_eq!(packed.column(0, 3, &DataType::Float64).unwrap().to_data(), given.to_data());
+        }
+    }
 }

@@ -16,7 +16,7 @@ use crate::index::sequences;
 use crate::{Error, History, OnlineIndex, Result, SEQUENCE_COLUMN};
 
 /// Sorting more rows at once makes fewer copies of each key's last leaf, and takes more memory for a moment.
-pub(crate) const ROWS_AT_ONCE: usize = 1 << 20;
+pub(crate) const ROWS_AT_ONCE: usize = 1 << 19;
 
 #[derive(Clone)]
 pub struct OnlineTable {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::ServiceExt;
 use axum_server::tls_rustls::RustlsConfig;
 use hyper_util::rt::TokioTimer;
 use lakemill_engine::Engine;
@@ -116,9 +117,9 @@ impl Server {
 }
 
 async fn serve_http(app: App, listener: TcpListener, tls: Option<ServerConfig>) -> Result<()> {
-    let service = http::router(app).into_make_service_with_connect_info::<SocketAddr>();
+    let service = http::service(app).into_make_service_with_connect_info::<SocketAddr>();
     let mut server = axum_server::from_tcp(listener)?.acceptor(axum_server::accept::NoDelayAcceptor::new());
-    server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    server.http_builder().http1().writev(false).timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     let Some(mut tls) = tls else { return Ok(server.serve(service).await?) };
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let acceptor = axum_server::tls_rustls::RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls)));

@@ -1,10 +1,11 @@
 //! From an aggregate's call to the code that slides it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, downcast_primitive};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter, nullif};
+use arrow::compute::filter;
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type};
 use datafusion::common::DFSchema;
 use datafusion::error::Result;
@@ -40,6 +41,8 @@ pub struct Aggregation {
     sliding: Box<dyn Sliding>,
     args: Vec<Arc<dyn PhysicalExpr>>,
     filter: Option<Arc<dyn PhysicalExpr>>,
+    /// A column that the first argument equals, at least where the column has no NULL.
+    plain_column: Option<usize>,
     pub result: DataType,
 }
 
@@ -69,7 +72,7 @@ impl Aggregation {
             .into_iter()
             .chain(skips_nulls.then(|| params.args[0].clone().is_not_null()));
         let filter = conditions.reduce(Expr::and).map(|condition| physical(&condition, schema)).transpose()?;
-        Ok(Self { sliding, args, filter, result })
+        Ok(Self { sliding, args, filter, plain_column: plain_column(&params.args[0], schema), result })
     }
 
     /// A value for each span of `rows`.
@@ -97,11 +100,20 @@ impl Aggregation {
         self.sliding.partial()
     }
 
-    /// What a [`Partial`] is given of these rows.
-    pub fn values(&self, rows: &RecordBatch) -> Result<ArrayRef> {
-        let values = self.args[0].evaluate(rows)?.into_array(rows.num_rows())?;
-        let Some(kept) = self.kept(rows)? else { return Ok(values) };
-        Ok(nullif(&values, &BooleanArray::new(!&kept, None))?)
+    /// Adds some of `rows` to one of its partial results.
+    pub fn add_to(&self, partial: &mut dyn Partial, rows: &RecordBatch, range: Range<usize>) -> Result<()> {
+        let plain = self.plain_column.map(|column| rows.column(column)).filter(|values| values.null_count() == 0);
+        if let (Some(values), None) = (plain, &self.filter) {
+            partial.add(values, range);
+            return Ok(());
+        }
+        let part = if range.len() == rows.num_rows() { rows } else { &rows.slice(range.start, range.len()) };
+        let values = self.args[0].evaluate(part)?.into_array(range.len())?;
+        match self.kept(part)? {
+            Some(kept) => kept.set_slices().for_each(|(start, end)| partial.add(&values, start..end)),
+            None => partial.add(&values, 0..range.len()),
+        }
+        Ok(())
     }
 
     fn kept(&self, rows: &RecordBatch) -> Result<Option<BooleanBuffer>> {
@@ -109,6 +121,15 @@ impl Aggregation {
         let holds = condition.evaluate(rows)?.into_array(rows.num_rows())?;
         let holds = holds.as_boolean();
         Ok(Some(holds.nulls().map_or_else(|| holds.values().clone(), |known| holds.values() & known.inner())))
+    }
+}
+
+fn plain_column(value: &Expr, schema: &DFSchema) -> Option<usize> {
+    match value {
+        Expr::Column(column) => schema.maybe_index_of_column(column),
+        Expr::ScalarFunction(call) if call.name() == "coalesce" => plain_column(&call.args[0], schema)
+            .filter(|column| value.get_type(schema).is_ok_and(|own| own == *schema.field(*column).data_type())),
+        _ => None,
     }
 }
 

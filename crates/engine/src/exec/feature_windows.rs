@@ -28,12 +28,13 @@ const MAX_PIECES: usize = 256;
 /// What sorting takes besides a copy of the rows.
 const SORTING_BYTES_PER_ROW: usize = 64;
 
+type Slice = (Arc<(Sorted, MemoryReservation)>, Range<usize>);
 type Pieces = BoxStream<'static, Result<Vec<RecordBatch>>>;
 
 pub(super) struct SlidingWindows {
     evaluator: Arc<WindowEvaluator>,
     pieces: tokio::sync::Mutex<Option<Pieces>>,
-    slices: Mutex<VecDeque<(Arc<(Sorted, MemoryReservation)>, Range<usize>)>>,
+    slices: Mutex<VecDeque<Slice>>,
 }
 
 impl SlidingWindows {
@@ -139,7 +140,7 @@ fn scatter(evaluator: &WindowEvaluator, rows: &RecordBatch, count: usize) -> Res
     let mut members = vec![Vec::new(); count];
     (0_u32..)
         .zip(hashes(&evaluator.keys(rows), rows.num_rows())?)
-        .for_each(|(row, hash)| members[(u64::from(hash as u32) * count as u64 >> 32) as usize].push(row));
+        .for_each(|(row, hash)| members[((u64::from(hash as u32) * count as u64) >> 32) as usize].push(row));
     let (arranged, mut end) = (take_record_batch(rows, &UInt32Array::from(members.concat()))?, 0);
     let part = |members: &Vec<u32>| {
         end += members.len();

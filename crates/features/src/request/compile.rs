@@ -14,6 +14,7 @@ use super::Need;
 use super::join::Sides;
 use super::lookup::{Probe, Scan};
 use super::step::{Action, Step};
+use super::windows::places;
 use crate::condition::underlying;
 use crate::sorting::KeyEncoder;
 use crate::{LastJoin, Windows, node_of, schema_of};
@@ -67,8 +68,17 @@ impl Step {
         if own.columns() == wanted {
             return Ok(self);
         }
-        let exprs = wanted.iter().map(|column| physical(&Expr::Column(column.clone()), own)).try_collect()?;
-        Ok(Self::new(Action::Project(Box::new(self), exprs), &schema_of(own, wanted)?))
+        Ok(self.picked(places(own, wanted)?, &schema_of(own, wanted)?))
+    }
+
+    fn picked(self, columns: Vec<usize>, schema: &DFSchema) -> Self {
+        let among = |own: &[usize]| columns.iter().map(|column| own[*column]).collect();
+        let action = match self.action {
+            Action::Request(own) => Action::Request(among(&own)),
+            Action::Pick(input, own) => Action::Pick(input, among(&own)),
+            _ => Action::Pick(Box::new(self), columns),
+        };
+        Self::new(action, schema)
     }
 }
 
@@ -191,6 +201,9 @@ impl Compiler<'_> {
         if read.columns().into_iter().map(Expr::Column).eq(exprs.iter().cloned()) {
             return Ok(step);
         }
+        if let Some(columns) = exprs.iter().map(|expr| read.maybe_index_of_column(expr.try_as_col()?)).collect() {
+            return Ok(step.picked(columns, schema));
+        }
         Ok(Step::new(
             Action::Project(Box::new(step), exprs.iter().map(|expr| compiled(expr, &read)).try_collect()?),
             schema,
@@ -214,9 +227,9 @@ impl Compiler<'_> {
         keys.sort_by_key(|(at, _)| {
             existing.and_then(|index| index.keys.iter().position(|key| key == at)).unwrap_or(*at)
         });
-        let places;
-        (places, probe.keys) = keys.into_iter().unzip();
-        self.needs.push(Need { keys: places, time, max_age_ms: probe.max_age_ms, latest: probe.latest, table });
+        let key_places;
+        (key_places, probe.keys) = keys.into_iter().unzip();
+        self.needs.push(Need { keys: key_places, time, max_age_ms: probe.max_age_ms, latest: probe.latest, table });
         Ok(Step::new(
             Action::Scan(Scan { need: self.needs.len() - 1, columns, schema: Arc::clone(schema.inner()), probe }),
             schema,

@@ -59,18 +59,21 @@ impl Compiler<'_> {
             .chain(condition.column_refs().into_iter().sorted())
             .chain(ranking.into_iter().flat_map(Ranking::columns))
             .unique();
-        let (own, theirs): (Vec<_>, Vec<_>) = read.cloned().partition(|column| left.schema().has_column(column));
+        let (own, mut theirs): (Vec<_>, Vec<_>) = read.cloned().partition(|column| left.schema().has_column(column));
         let (left_schema, right_schema) = (schema_of(left.schema(), &own)?, schema_of(right.schema(), &theirs)?);
         let right_role = if right_is_table { Role::Stored(&probe) } else { self.side_role(right, role, &probe) };
-        let (left, right) = (
-            role.below(of_left, |role| self.step(left, &own, role, Branches::All))?,
-            self.step(right, &theirs, right_role, Branches::All)?,
-        );
         let evaluator = JoinEvaluator::of(&parts, ranking, &left_schema, &right_schema)?;
-        let (step, both) = (
-            JoinStep { gets_only_match: takes_newest && right.is_one_index(), left, right, evaluator, takes_newest },
-            left_schema.join(&right_schema)?,
-        );
+        let left = role.below(of_left, |role| self.step(left, &own, role, Branches::All))?;
+        let (left_needs, mut found) = (self.needs.len(), self.step(right, &theirs, right_role, Branches::All)?);
+        let gets_only_match = takes_newest && found.is_one_index();
+        if gets_only_match {
+            // Then nothing is tested, so the condition's columns need not be read.
+            theirs.retain(|column| wanted.contains(column));
+            self.needs.truncate(left_needs);
+            found = self.step(right, &theirs, right_role, Branches::All)?;
+        }
+        let both = left_schema.join(&schema_of(right.schema(), &theirs)?)?;
+        let step = JoinStep { left, right: found, evaluator, takes_newest, gets_only_match };
         Step::new(Action::Join(Box::new(step)), &both).narrowed(&both, wanted)
     }
 }

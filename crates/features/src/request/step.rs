@@ -11,7 +11,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use super::Request;
 use super::join::JoinStep;
 use super::lookup::{Lookup, Scan};
-use super::windows::{RequestWindows, StoredWindows};
+use super::windows::{RequestWindows, StoredWindows, pick};
 use crate::sorting::KeyEncoder;
 use crate::{batch, evaluate};
 
@@ -27,6 +27,8 @@ pub(super) enum Action {
     Scan(Scan),
     /// So many rows, of no columns.
     Blank(usize),
+    /// These columns of its input.
+    Pick(Box<Step>, Vec<usize>),
     Project(Box<Step>, Vec<Arc<dyn PhysicalExpr>>),
     Filter(Box<Step>, Arc<dyn PhysicalExpr>),
     Union(Vec<Step>),
@@ -44,6 +46,10 @@ impl Step {
             }
             Action::Scan(scan) => scan.rows(request, lookup),
             Action::Blank(rows) => batch(&self.schema, Vec::new(), *rows),
+            Action::Pick(input, columns) => {
+                let rows = input.rows(request, lookup)?;
+                batch(&self.schema, pick(&rows, columns), rows.num_rows())
+            }
             Action::Project(input, exprs) => {
                 let rows = input.rows(request, lookup)?;
                 batch(
@@ -93,7 +99,7 @@ impl Step {
     pub fn whole_scans(&self) -> Option<Vec<&Scan>> {
         match &self.action {
             Action::Scan(scan) => scan.probe.is_whole.then(|| vec![scan]),
-            Action::Project(input, _) | Action::Filter(input, _) => input.whole_scans(),
+            Action::Pick(input, _) | Action::Project(input, _) | Action::Filter(input, _) => input.whole_scans(),
             Action::Union(branches) => {
                 Some(branches.iter().map(Self::whole_scans).collect::<Option<Vec<_>>>()?.concat())
             }
@@ -105,7 +111,7 @@ impl Step {
     pub fn is_quick(&self) -> bool {
         match &self.action {
             Action::Request(_) => true,
-            Action::Project(input, _) | Action::Filter(input, _) => input.is_quick(),
+            Action::Pick(input, _) | Action::Project(input, _) | Action::Filter(input, _) => input.is_quick(),
             Action::Join(join) => join.is_quick(),
             Action::RequestWindows(windows) => windows.is_quick(),
             _ => false,

@@ -1,6 +1,7 @@
 //! Aggregates that are put together from partial results. Those of a whole node of an index are kept with it, so
 //! a frame costs its two ragged ends and a few nodes, however many rows it has.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -14,7 +15,7 @@ use lakemill_windows::{Aggregation, Partial};
 
 use super::Request;
 use super::lookup::{Lookup, Scan, stored};
-use super::step::Step;
+use super::step::{Action, Step};
 use super::windows::{pick, places};
 use crate::{WindowCall, Windows, batch, schema_of};
 
@@ -104,8 +105,7 @@ impl Totals {
                             if at == leaves.len() {
                                 leaves.push((leaf, stored(leaf.read(&scan.columns, &scan.schema))?));
                             }
-                            let part = leaves[at].1.slice(rows.start, rows.len());
-                            group.add(partials, &self.history.rows(request, &Lookup::Given(scan.need, &part))?)?;
+                            self.add(request, scan, group, partials, &leaves[at].1, rows)?;
                         }
                     }
                 }
@@ -113,10 +113,27 @@ impl Totals {
         }
         let current = batch(&self.schema, pick(row, &self.columns), 1)?;
         for (group, mut partials) in self.groups.iter().zip(partials) {
-            group.frame.holds_current_row().then(|| group.add(&mut partials, &current)).transpose()?;
+            group.frame.holds_current_row().then(|| group.add(&mut partials, &current, 0..1)).transpose()?;
             out.extend(partials.iter().map(|partial| partial.finish()));
         }
         Ok(())
+    }
+
+    /// Adds what the history makes of some rows of a leaf.
+    fn add(
+        &self,
+        request: &Request,
+        scan: &Scan,
+        group: &Group,
+        partials: &mut Partials,
+        leaf: &RecordBatch,
+        range: Range<usize>,
+    ) -> Result<()> {
+        if matches!(self.history.action, Action::Scan(_)) {
+            return group.add(partials, leaf, range);
+        }
+        let rows = self.history.rows(request, &Lookup::Given(scan.need, &leaf.slice(range.start, range.len())))?;
+        group.add(partials, &rows, 0..rows.num_rows())
     }
 
     fn kept(
@@ -131,7 +148,7 @@ impl Totals {
             let mut partials = group.empty();
             if node.children().is_empty() {
                 let rows = stored(node.read(&scan.columns, &scan.schema))?;
-                group.add(&mut partials, &self.history.rows(request, &Lookup::Given(scan.need, &rows))?)?;
+                self.add(request, scan, group, &mut partials, &rows, 0..node.rows())?;
             }
             for child in node.children() {
                 merge(&mut partials, &*self.kept(request, scan, group, owner, child)?);
@@ -151,10 +168,8 @@ impl Group {
         self.aggregations.iter().filter_map(Aggregation::partial).collect()
     }
 
-    fn add(&self, partials: &mut Partials, rows: &RecordBatch) -> Result<()> {
-        for (aggregation, partial) in self.aggregations.iter().zip(partials) {
-            partial.add(&aggregation.values(rows)?, 0..rows.num_rows());
-        }
-        Ok(())
+    fn add(&self, partials: &mut Partials, rows: &RecordBatch, range: Range<usize>) -> Result<()> {
+        let mut pairs = self.aggregations.iter().zip(partials);
+        pairs.try_for_each(|(aggregation, partial)| aggregation.add_to(&mut **partial, rows, range.clone()))
     }
 }

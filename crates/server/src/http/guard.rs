@@ -55,14 +55,16 @@ pub(super) fn credential(request: &Request) -> Result<Option<Credential>> {
     if token.is_none() && !request.method().is_safe() && is_from_another_site(request) {
         fail!(Denied: "requests from other sites are refused");
     }
-    Ok(match (token, CookieJar::from_headers(request.headers()).get(COOKIE)) {
-        _ if PUBLIC_PATHS.contains(&request.uri().path()) => None,
-        (Some((_, secret)), _) => Some(Credential::token(Purpose::Api, secret.trim())),
-        (None, Some(cookie)) => Some(Credential::token(Purpose::Session, cookie.value())),
-        (None, None) => {
-            fail!(NotSignedIn: "sign in, or send `Authorization: Bearer TOKEN`; `lakemill token` prints one")
-        }
-    })
+    if PUBLIC_PATHS.contains(&request.uri().path()) {
+        return Ok(None);
+    }
+    if let Some((_, secret)) = token {
+        return Ok(Some(Credential::token(Purpose::Api, secret.trim())));
+    }
+    match CookieJar::from_headers(request.headers()).get(COOKIE) {
+        Some(cookie) => Ok(Some(Credential::token(Purpose::Session, cookie.value()))),
+        None => fail!(NotSignedIn: "sign in, or send `Authorization: Bearer TOKEN`; `lakemill token` prints one"),
+    }
 }
 
 /// Another port of this host is another site too, which `SameSite` does not see.

@@ -15,15 +15,18 @@ mod sql;
 mod status;
 mod workflows;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::body::HttpBody;
+use axum::body::{Body, HttpBody};
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{HeaderValue, StatusCode, Uri, Version, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
+use hyper::body::Incoming;
+use tower::{Service, ServiceExt};
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -57,7 +60,24 @@ impl Shared {
     }
 }
 
-pub(crate) fn router(app: App) -> Router {
+pub(crate) fn service(
+    app: App,
+) -> impl Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send {
+    let shared = Arc::new((router(Arc::clone(&app)), app));
+    tower::service_fn(move |request: Request<Incoming>| {
+        let request = request.map(Body::new);
+        let (shared, uri) = (Arc::clone(&shared), request.uri().clone());
+        async move {
+            let (router, app) = &*shared;
+            match openmldb::plain_names(request.method(), uri.path()) {
+                Some((database, name)) => Ok(openmldb::counted_call(app, database, name, request).await),
+                None => router.clone().oneshot(request).await,
+            }
+        }
+    })
+}
+
+fn router(app: App) -> Router {
     let parts = [
         accounts::routes(),
         catalog::routes(),

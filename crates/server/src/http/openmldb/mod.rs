@@ -10,7 +10,7 @@ use lakemill_types::SqlType;
 use serde_json::{Value, json};
 use utoipa_axum::routes;
 
-pub(super) use self::requests::request_route;
+pub(super) use self::requests::{counted_call, plain_names, request_route};
 use super::Routes;
 use super::guard::Viewer;
 use crate::Error;

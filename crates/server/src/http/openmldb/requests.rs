@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::extract::{FromRequestParts, Request, State};
+use axum::extract::{Request, State};
+use axum::http::Method;
+use axum::response::{IntoResponse, Response};
 use lakemill_engine::Deployed;
 use lakemill_types::Column;
 use serde::Deserialize;
@@ -42,22 +44,37 @@ struct Call<'a> {
 
 /// The features of each row of `input`, as OpenMLDB gives them.
 #[utoipa::path(post, path = "/dbs/{db}/deployments/{name}", params(("db" = String, Path), ("name" = String, Path)), request_body = Object, responses((status = 200, body = Object)))]
-async fn call_deployment(State(app): State<App>, request: Request) -> Answer {
-    let started = Instant::now();
-    let answer = call(&app, request).await;
-    app.metrics.count_feature_request(answer.is_ok(), started.elapsed());
-    answer
+async fn call_deployment(
+    State(app): State<App>,
+    Path((database, name)): Path<(String, String)>,
+    request: Request,
+) -> Response {
+    counted_call(&app, &database, &name, request).await
 }
 
-async fn call(app: &App, request: Request) -> Answer {
+/// The database and deployment of a call whose path has nothing to decode, so that it can pass the router by.
+pub(in crate::http) fn plain_names<'a>(method: &Method, path: &'a str) -> Option<(&'a str, &'a str)> {
+    let (database, name) = path.strip_prefix("/dbs/").filter(|_| method == Method::POST)?.split_once('/')?;
+    Some((database, name.strip_prefix("deployments/")?)).filter(|(database, name)| {
+        [database, name].iter().all(|part| !part.is_empty() && part.bytes().all(|byte| byte != b'/' && byte != b'%'))
+    })
+}
+
+pub(in crate::http) async fn counted_call(app: &App, database: &str, name: &str, request: Request) -> Response {
+    let started = Instant::now();
+    let answer = call(app, database, name, request).await;
+    app.metrics.count_feature_request(answer.is_ok(), started.elapsed());
+    answer.into_response()
+}
+
+async fn call(app: &App, database: &str, name: &str, request: Request) -> Answer {
     credential(&request)?.map(|credential| app.accounts.check_recently(&credential)).transpose()?;
-    let (mut parts, body) = request.into_parts();
-    let Path((database, name)) = Path::<(String, String)>::from_request_parts(&mut parts, app).await?;
-    let (body, engine) = (axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(refusal)?, &app.services.engine);
-    let deployed = match engine.kept_deployment(&database, &name) {
+    let body = axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES).await.map_err(refusal)?;
+    let engine = &app.services.engine;
+    let deployed = match engine.kept_deployment(database, name) {
         Some(deployed) => deployed,
         None => {
-            let engine = Arc::clone(engine);
+            let (engine, database, name) = (Arc::clone(engine), database.to_owned(), name.to_owned());
             tokio::spawn(async move { engine.deployment(&database, &name).await }).await??.0
         }
     };
