@@ -1,8 +1,14 @@
-"""Feature requests over HTTP, with a token, against PostgreSQL and Redis. Each holds the same million rows."""
+"""Feature requests over HTTP, with a token, against PostgreSQL and Redis. Each holds the same million rows.
+
+The systems take turns, so that a slow spell of the machine falls on all alike. Each figure is the median of its rounds.
+"""
 
 import json
 import re
+import statistics
 import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import duckdb
@@ -11,11 +17,11 @@ from bench import serving_peers
 from bench.backfill import TABLES, load
 from bench.measure import Bench, require_equal, run
 from bench.server import Server, serving
-from bench.serving_peers import AMOUNT, CONNECTIONS, HOUR, MERCHANT, NOW, Served
+from bench.serving_peers import AMOUNT, CONNECTIONS, HOUR, MERCHANT, NOW, SECONDS, Served
 from tests.servers import conda_program
 
 ROWS = 1_000_000
-SECONDS = 5
+ROUNDS = 9
 PATH = "/dbs/default/deployments/features"
 BATCH = "select count(*) from (select id % 1000000, max(hash(id)) from range(100000000000000) group by 1) t"
 WRK = """
@@ -60,39 +66,41 @@ def hammer(server: Server, folder: Path, cards: int) -> tuple[float, float]:
     return per_second, p99
 
 
-def lakemill(bench: Bench, folder: Path, cards: int, query: str) -> tuple[Served, tuple[float, float]]:
-    """By itself, and then while a batch query runs. Its memory is how much the whole process has grown."""
-    home = folder / "home"
-    bench.lakemill(home, "sql", "-e", f"{TABLES}; deploy features\n{query}")
-    request = {"input": [[0, "0" * 12, MERCHANT, AMOUNT, NOW]]}
-    with serving(bench, home) as server:
-        server.send("POST", PATH, request)
-        empty = server.megabytes("VmRSS")
-    bench.lakemill(home, "sql", "-e", f"set @@execute_mode='online'; {load(folder, ', mode=append')}")
-    with serving(bench, home) as server:
-        (first,) = json.loads(server.send("POST", PATH, request))["data"]["data"]
-        per_second, p99 = hammer(server, folder, cards)
-        size = (server.megabytes("VmRSS") - empty) * 2**20 / ROWS
-        server.send("POST", "/api/queries", {"sql": BATCH})
-        time.sleep(0.5)
-        return Served(per_second, p99, first[1:-1], size), hammer(server, folder, cards)
+def lakemill(server: Server, folder: Path, cards: int) -> Served:
+    (first,) = json.loads(server.send("POST", PATH, {"input": [[0, "0" * 12, MERCHANT, AMOUNT, NOW]]}))["data"]["data"]
+    (size,) = re.findall(rb"^lakemill_online_memory_bytes ([0-9]+)", server.send("GET", "/metrics"), re.MULTILINE)
+    return Served(lambda: hammer(server, folder, cards), first[1:-1], int(size) / ROWS)
+
+
+def medians(*loads: Callable[[], tuple[float, float]]) -> list[list[float]]:
+    rounds = [[load() for load in loads] for _ in range(ROUNDS)]
+    return [[statistics.median(figure) for figure in zip(*own, strict=True)] for own in zip(*rounds, strict=True)]
 
 
 def compare(bench: Bench, window: int, script: Path) -> None:
     """A window of all rows is served without `distinct_count`, and only by Lakemill: the peers take seconds."""
-    cards, query, peers = ROWS // window, script.read_text(), dict[str, Served]()
-    with bench.fresh_folder() as folder:
+    cards, query = ROWS // window, script.read_text()
+    query = re.sub(r"distinct_count\(.*\n", "\n", query) if cards == 1 else query
+    with bench.fresh_folder() as folder, ExitStack() as running:
         generate(folder, window)
-        if cards == 1:
-            query = re.sub(r"distinct_count\(.*\n", "\n", query)
-        else:
-            peers["PostgreSQL"] = serving_peers.postgres(folder, folder / "txn.csv", cards, SECONDS)
-            peers["Redis"] = serving_peers.redis(folder, folder / "txn.csv", cards, 1_000_000 * SECONDS // window)
-        ours, beside_batch = lakemill(bench, folder, cards, query)
+        script_of_load = (
+            f"{TABLES}; deploy features\n{query}; set @@execute_mode='online'; {load(folder, ', mode=append')}"
+        )
+        bench.lakemill(folder / "home", "sql", "-e", script_of_load)
+        server = running.enter_context(serving(bench, folder / "home"))
+        systems = {"Lakemill": (ours := lakemill(server, folder, cards))}
+        if cards > 1:
+            systems["PostgreSQL"] = running.enter_context(serving_peers.postgres(folder, folder / "txn.csv", cards))
+            systems["Redis"] = running.enter_context(serving_peers.redis(folder, folder / "txn.csv", cards))
+        figures, megabytes = medians(*(served.load for served in systems.values())), server.megabytes("RssAnon")
+        server.send("POST", "/api/queries", {"sql": BATCH})
+        time.sleep(0.5)
+        (beside_batch,) = medians(ours.load)
     print(f"\n{script.name}, {window:,} rows in the 30-day window, {CONNECTIONS} connections")
     print(f"{'system':<26}{'requests/s':>11}{'p99 ms':>9}{'bytes/row':>11}{'Lakemill / it':>15}")
-    for system, served in ({"Lakemill": ours} | peers).items():
+    for (system, served), (per_second, p99) in zip(systems.items(), figures, strict=True):
         require_equal(system, [ours.first_card], [served.first_card])
-        ratio = ours.per_second / served.per_second
-        print(f"{system:<26}{served.per_second:>11.0f}{served.p99_ms:>9.2f}{served.bytes_per_row:>11.0f}{ratio:>15.2f}")
+        ratio = figures[0][0] / per_second
+        print(f"{system:<26}{per_second:>11.0f}{p99:>9.2f}{served.bytes_per_row:>11.0f}{ratio:>15.2f}")
     print(f"{'Lakemill, beside a batch':<26}{beside_batch[0]:>11.0f}{beside_batch[1]:>9.2f}")
+    print(f"Lakemill's whole process held {megabytes:.0f} MB")

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from bench.measure import run
 from tests.servers import LOOPBACK, conda_program, free_ports, running
 
 CONNECTIONS = 8
+SECONDS = 2
 NOW = 1_738_281_600_000
 HOUR = 3_600_000
 MERCHANT, AMOUNT = "m1", 12.5
@@ -54,11 +55,14 @@ LUA_INSERT = "redis.call('zadd', KEYS[1], ARGV[2], cmsgpack.pack(ARGV[1] + 0, AR
 
 @dataclass
 class Served:
-    per_second: float
-    p99_ms: float
+    """A system that holds the rows, and waits for requests."""
+
+    load: Callable[[], tuple[float, float]]
+    """Sends requests for about `SECONDS`. Gives how many a second, and the 99th percentile in milliseconds."""
     first_card: list[Any]
     """The window features of card 0."""
     bytes_per_row: float
+    """By the system's own count."""
 
 
 @contextmanager
@@ -75,7 +79,8 @@ def postgres_server(folder: Path) -> Iterator[int]:
         yield port
 
 
-def postgres(folder: Path, rows: Path, cards: int, seconds: int) -> Served:
+@contextmanager
+def postgres(folder: Path, rows: Path, cards: int) -> Iterator[Served]:
     with postgres_server(folder) as port:
         address = f"host={LOOPBACK} port={port} user=bench dbname=postgres"
         with psycopg.connect(address, autocommit=True) as connection, connection.cursor() as cursor:
@@ -88,14 +93,20 @@ def postgres(folder: Path, rows: Path, cards: int, seconds: int) -> Served:
             (first,) = cursor.execute(QUERY.replace(":card", "0")).fetchall()
             ((size,),) = cursor.execute("select pg_total_relation_size('txn') / count(*) from txn").fetchall()
         (folder / "query.sql").write_text(f"\\set card random(0, {cards - 1})\n{QUERY};")
-        load = ["-n", "-M", "prepared", f"-c{CONNECTIONS}", f"-T{seconds}", "-l", f"--log-prefix={folder}/times"]
-        report = run(conda_program("postgresql", "17", "pgbench"), *load, "-f", folder / "query.sql", address)[1]
-    times = [int(line.split()[2]) for log in folder.glob("times.*") for line in log.read_text().splitlines()]
-    per_second = float(re.findall(r"tps = ([\d.]+)", report)[0])
-    return Served(per_second, statistics.quantiles(times, n=100)[98] / 1000, list(first), size)
+
+        def load() -> tuple[float, float]:
+            options = ["-n", "-M", "prepared", f"-c{CONNECTIONS}", f"-T{SECONDS}", "-l", f"--log-prefix={folder}/times"]
+            report = run(conda_program("postgresql", "17", "pgbench"), *options, "-f", folder / "query.sql", address)[1]
+            (log,) = folder.glob("times.*")
+            times = [int(line.split()[2]) for line in log.read_text().splitlines()]
+            log.unlink()
+            return float(re.findall(r"tps = ([0-9.]+)", report)[0]), statistics.quantiles(times, n=100)[98] / 1000
+
+        yield Served(load, list(first), size)
 
 
-def redis(folder: Path, rows: Path, cards: int, requests: int) -> Served:
+@contextmanager
+def redis(folder: Path, rows: Path, cards: int) -> Iterator[Served]:
     programs, (port,), log = conda_program("redis-server", "8.8", ""), free_ports(1), folder / "redis.log"
     command: list[str | Path] = [programs / "redis-server", "--bind", LOOPBACK, "--port", str(port), "--save", ""]
 
@@ -115,7 +126,12 @@ def redis(folder: Path, rows: Path, cards: int, requests: int) -> Served:
         (folder / "inserts").write_text("".join(inserts))
         run("sh", "-c", '"$0" -p "$1" --pipe < "$2"', programs / "redis-cli", str(port), folder / "inserts")
         size, first = (memory() - before) / len(inserts), json.loads(ask("evalsha", script, "1", "0" * 12))
-        load = ["-p", str(port), "-c", str(CONNECTIONS), "-n", str(requests), "-r", str(cards), "--csv"]
-        report = run(programs / "redis-benchmark", *load, "evalsha", script, "1", "__rand_int__")[1]
-    measured = next(csv.DictReader(report.splitlines()))
-    return Served(float(measured["rps"]), float(measured["p99_latency_ms"]), first, size)
+
+        def load() -> tuple[float, float]:
+            # It reads about a million rows a second.
+            options = ["-p", str(port), "-c", str(CONNECTIONS), "-n", str(cards * SECONDS), "-r", str(cards), "--csv"]
+            report = run(programs / "redis-benchmark", *options, "evalsha", script, "1", "__rand_int__")[1]
+            measured = next(csv.DictReader(report.splitlines()))
+            return float(measured["rps"]), float(measured["p99_latency_ms"])
+
+        yield Served(load, first, size)

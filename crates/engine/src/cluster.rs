@@ -166,7 +166,7 @@ impl Cluster {
             .thread_name(format!("on {}", self.name));
         // Elsewhere a priority belongs to the whole process.
         if self.yields_to_server && cfg!(target_os = "linux") {
-            builder.on_thread_start(|| rustix::process::setpriority_process(None, 10).unwrap_or_default());
+            builder.on_thread_start(|| rustix::process::setpriority_process(None, 19).unwrap_or_default());
         }
         Ok(runtimes.entry(threads).insert_entry(builder.build()?).get().handle().clone())
     }
