@@ -92,7 +92,7 @@ def test_a_cluster_bounds_threads_memory_and_queries(mill, server):
         return [fields for stat in found if "(on one)" in stat and (fields := stat.rsplit(")")[1].split())]
 
     # One thread works, and at a lower priority than those that answer requests.
-    assert [fields[16] for fields in eventually(threads) if fields[0] == "R"] == ["10"]
+    assert [fields[16] for fields in eventually(threads) if fields[0] == "R"] == ["19"]
     assert owner.rows("select 1") == [[1]]
 
     owner("DELETE", f"/api/jobs/{jobs[0]['id']}", status=204)
