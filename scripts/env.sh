@@ -13,6 +13,7 @@ need() {
 }
 
 need cargo "install Rust 1.95 or later, with rustup"
+need npm "install Node.js 20.19 or later"
 need cc "install a C compiler (Debian: build-essential; macOS: xcode-select --install)"
 
 # use_python [GROUP]
@@ -28,4 +29,15 @@ use_python() {
         cp pyproject.toml "$venv/pyproject.toml"
     fi
     export PATH="$venv/bin:$PATH"
+}
+
+# Installs the browser of the studio's tests, unless there is one on PATH or in $CHROMIUM.
+use_chromium() {
+    if [[ -z ${CHROMIUM:-} ]] && ! command -v chromium >/dev/null; then
+        need apt-get "install Chromium, and name its program in CHROMIUM"
+        local as_root=()
+        ((EUID == 0)) || as_root=(sudo)
+        "${as_root[@]}" apt-get update -qq
+        "${as_root[@]}" apt-get install -qq --no-install-recommends chromium fonts-noto-cjk >/dev/null
+    fi
 }

@@ -105,8 +105,8 @@ class Server:
         self.mill, self.log, self.process = mill, mill.folder / "server.log", None
         self.owner = Client(self, mill("token").strip())
 
-    def start(self, *options):
-        command = ["lakemill", "serve", "--listen", "127.0.0.1:0", "--postgres", "127.0.0.1:0", *options]
+    def start(self, *options, command="serve"):
+        command = ["lakemill", command, "--listen", "127.0.0.1:0", "--postgres", "127.0.0.1:0", *options]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 command, cwd="/", env=self.mill.env, text=True, stdout=subprocess.PIPE, stderr=log

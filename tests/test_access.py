@@ -21,6 +21,10 @@ OWN_AFFAIRS = {
     "POST /api/tokens",
     "DELETE /api/tokens/{id}",
     "POST /api/sql",
+    "POST /api/statements",
+    "POST /api/chart-sql",
+    "POST /api/next-times",
+    "POST /api/dashboards/{name}/charts/{chart}",
     "POST /api/sessions",
     "DELETE /api/sessions/{id}",
     "POST /api/queries",
@@ -30,7 +34,7 @@ OWN_AFFAIRS = {
     "POST /dbs/{db}/deployments/{name}",
     "POST /refresh",
 }
-HIDDEN_FROM_VIEWERS = {"GET /api/users", "GET /api/runs/{id}/tasks/{task}/attempts"}
+HIDDEN_FROM_VIEWERS = {"GET /api/users", "GET /api/runs/{id}/tasks/{task}/attempts", "GET /api/runs/{id}/tasks/{task}/cells", "GET /api/uploads/{id}", "GET /api/uploads/{id}/preview"}
 WORKSPACE = {
     "w/worksheets/x.sql": "select n from t",
     "w/dashboards/x.yaml": "charts: [{worksheet: x, type: number, value: sum(n)}]",
@@ -94,7 +98,7 @@ def test_every_route_without_a_login_and_as_a_viewer(mill, filled):
     paths, before = filled.owner("GET", "/api/openapi.json")["paths"], stored(mill)
     routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
     assert len(routes) > 40 and routes >= OWN_AFFAIRS | HIDDEN_FROM_VIEWERS | set(PUBLIC)
-    known = {"id": "1", "kind": "worksheet", "database": "default", "table": "t", "result": "0"}
+    known = {"id": "1", "kind": "worksheet", "database": "default", "table": "t", "result": "0", "chart": "0"}
     for route in sorted(routes):
         method, path = re.sub(r"\{(\w+)\}", lambda name: known.get(name[1], "x"), route).split()
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, eventually
 
 WORKSPACE = {
     "w/worksheets/load.sql": "create table if not exists t (day string, n int); insert into t values ('${dt}', ${n})",
@@ -103,8 +103,9 @@ def test_independent_tasks_run_at_once_and_a_timeout_ends_one(mill):
     assert mill.rows("show tables") == [["quick"]]
 
 
-def test_the_demo_shows_its_dashboard(mill):
-    # 190,000 orders, of which every 997th has no id.
-    assert f"| {190_000 - 191} " in mill("demo")
+def test_the_demo_runs_and_is_the_example(mill, unstarted):
+    unstarted.start(command="demo")
+    assert eventually(lambda: unstarted.owner("GET", "/api/runs/1")["ended_at"])
+    assert unstarted.owner("GET", "/api/runs/1")["state"] == "succeeded"
     mill("export", "out")
     subprocess.run(["diff", "-r", ROOT / "examples/demo", "out"], cwd=mill.folder, check=True)

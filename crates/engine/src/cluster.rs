@@ -28,6 +28,13 @@ pub struct ClusterSize {
     pub queries: usize,
 }
 
+impl ClusterSize {
+    /// No more than the machine has.
+    pub fn within(self, most_memory: usize) -> Self {
+        Self { threads: self.threads.min(*CORES), memory_bytes: self.memory_bytes.min(most_memory), ..self }
+    }
+}
+
 /// What a session's statements may use.
 #[derive(Clone)]
 pub(crate) struct Allotment {
@@ -113,8 +120,7 @@ impl Cluster {
     /// Jobs that are running go on as they began.
     pub fn configure(&self, size: ClusterSize, is_stopped: bool) {
         let mut queue = self.queue.lock();
-        let (threads, memory_bytes) = (size.threads.min(*CORES), size.memory_bytes.min(self.most_memory));
-        (queue.size, queue.is_stopped) = (ClusterSize { threads, memory_bytes, ..size }, is_stopped);
+        (queue.size, queue.is_stopped) = (size.within(self.most_memory), is_stopped);
         queue.start_jobs();
     }
 

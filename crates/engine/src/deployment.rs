@@ -31,6 +31,7 @@ pub struct Deployed {
     pub output: Vec<Column>,
     pub zone: Zone,
     pub tables: Vec<Table>,
+    pub traffic: Arc<crate::Traffic>,
     pub(crate) plan: RequestPlan,
     sources: Vec<Source>,
 }
@@ -76,6 +77,7 @@ impl Deployed {
             output: rows.columns(),
             zone: work.context.zone,
             tables: binder.tables,
+            traffic: Arc::default(),
             plan,
             sources: Vec::new(),
         })
@@ -156,13 +158,15 @@ impl Engine {
             now.is_ok_and(|now| now.is_some_and(|now| (&now.id, &now.definition) == (&then.id, &then.definition)))
         };
         let (generation, kept) = (self.online().await?.generation(), self.deployments.0.read().get(&key).cloned());
+        let traffic = kept.as_ref().filter(|kept| kept.entry == entry).map(|kept| Arc::clone(&kept.deployed.traffic));
         let deployed = match kept.filter(|kept| {
             (&kept.entry, kept.generation) == (&entry, generation) && kept.deployed.tables.iter().all(is_unchanged)
         }) {
             Some(kept) => kept.deployed,
             None => {
                 let work = work.for_deployment(&entry);
-                Arc::new(Deployed::compile(&work, &*lakemill_syntax::parse_query(&entry.sql)?)?.connect(&work).await?)
+                let compiled = Deployed::compile(&work, &*lakemill_syntax::parse_query(&entry.sql)?)?;
+                Arc::new(Deployed { traffic: traffic.unwrap_or_default(), ..compiled }.connect(&work).await?)
             }
         };
         self.deployments.0.write().insert(

@@ -15,6 +15,7 @@ use crate::settings::Settings;
 const CONFIGURATION_FILE: &str = "lakemill.toml";
 const RETENTION_KEY: &str = "lakemill.retention_hours";
 const ONLINE_MEMORY_KEY: &str = "lakemill.online_memory_limit";
+const PYTHON_KEY: &str = "lakemill.python";
 const DEFAULT_RETENTION_HOURS: u64 = 7 * 24;
 
 pub struct Engine {
@@ -27,6 +28,8 @@ pub struct Engine {
     /// Why a stream is not being read just now, by its id.
     pub stream_faults: parking_lot::Mutex<BTreeMap<String, String>>,
     webhooks: BTreeMap<String, String>,
+    /// The interpreter of notebooks' Python cells.
+    pub python: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,6 +40,8 @@ struct Configuration {
     webhooks: BTreeMap<String, String>,
     #[serde(skip)]
     online_memory_limit: Option<usize>,
+    #[serde(skip)]
+    python: String,
     #[serde(flatten)]
     settings: toml::Table,
 }
@@ -45,7 +50,7 @@ impl Engine {
     /// Makes the home on first use, and finishes whatever a killed process had committed.
     pub async fn open(home: &Path) -> Result<Arc<Self>> {
         let path = home.join(CONFIGURATION_FILE);
-        let (Configuration { mounts, webhooks, online_memory_limit, .. }, settings, retention) =
+        let (Configuration { mounts, webhooks, online_memory_limit, python, .. }, settings, retention) =
             configure(&path).map_err(|error| error.inside(path.display()))?;
         let warehouse = Arc::new(Warehouse::open(home, &mounts, retention)?);
         warehouse.recover().await?;
@@ -60,6 +65,7 @@ impl Engine {
             deployments,
             stream_faults,
             webhooks,
+            python,
         }))
     }
 
@@ -90,6 +96,7 @@ fn configure(path: &Path) -> Result<(Configuration, Settings, Duration)> {
         fail!("{ONLINE_MEMORY_KEY} needs a size such as 4GB");
     };
     configuration.online_memory_limit = limit.map(|size| size.0 as usize);
+    configuration.python = values.remove(PYTHON_KEY).unwrap_or_else(|| "python3".to_owned());
     values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
     Ok((configuration, settings, Duration::from_secs(hours.saturating_mul(3600))))
 }

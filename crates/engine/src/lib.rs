@@ -19,6 +19,7 @@ mod output;
 mod scan;
 mod session;
 mod settings;
+mod traffic;
 mod variables;
 mod work;
 
@@ -32,3 +33,4 @@ pub use import::ImportMode;
 pub use output::{Heading, Output, Summary};
 pub use session::{Flow, Session};
 pub use settings::Settings;
+pub use traffic::{Interval, Traffic};

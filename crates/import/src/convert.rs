@@ -22,7 +22,7 @@ enum Values {
 }
 
 pub(crate) struct Converter<'a> {
-    plan: &'a Plan,
+    pub plan: &'a Plan,
     zone: Zone,
     values: Values,
 }

@@ -61,11 +61,21 @@ fn read_sheet(workbook: &mut Sheets<BufReader<File>>, name: &str) -> Result<Shee
     Ok(rows.into_iter().collect())
 }
 
+fn names_in(workbook: &Sheets<BufReader<File>>) -> Vec<String> {
+    let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
+    sheets.map(|sheet| sheet.name.clone()).collect()
+}
+
+/// None, if it is no workbook.
+pub fn sheet_names(path: &std::path::Path) -> Vec<String> {
+    let is_workbook = matches!(crate::FileFormat::of(path, &Default::default()), Ok(crate::FileFormat::Excel));
+    is_workbook.then(|| open_workbook_auto(path).ok()).flatten().map(|workbook| names_in(&workbook)).unwrap_or_default()
+}
+
 pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
     let mut workbook = open_workbook_auto(import.path)
         .map_err(|error| crate::Error(format!("this is not a readable workbook: {error}")))?;
-    let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
-    let names = sheets.map(|sheet| sheet.name.clone()).collect_vec();
+    let names = names_in(&workbook);
     if let Some(wanted) = &import.options.sheet {
         let Some(name) = names.iter().find(|name| same_name(name, wanted)) else {
             fail!("there is no sheet `{wanted}` among {}{}", names.join(", "), did_you_mean(wanted, &names));

@@ -150,6 +150,7 @@ pub(crate) fn is_total(cells: &[Cell]) -> bool {
 
 /// For each column of the result: its name, its place among `names`, and its type if that is settled.
 pub(crate) fn match_columns(names: &[String], import: &Import) -> Result<Vec<(String, usize, Option<SqlType>)>> {
+    let names = &renamed(names, import.options)?;
     let position = |wanted: &str| names.iter().position(|name| same_name(name, wanted));
     if let Some((unknown, _)) =
         import.options.types.iter().map(|given| &given.0).find(|(name, _)| position(name).is_none())
@@ -185,4 +186,19 @@ pub(crate) fn match_columns(names: &[String], import: &Import) -> Result<Vec<(St
         None => fail!("the file lacks the table's column `{name}`"),
     };
     target.iter().enumerate().map(matched).collect()
+}
+
+fn renamed(own: &[String], options: &Options) -> Result<Vec<String>> {
+    let mut names = own.to_vec();
+    for (old, new) in options.renames.iter().map(|given| &given.0) {
+        let Some(at) = own.iter().position(|name| same_name(name, old)) else {
+            fail!("--rename names `{old}`, and the file has no such column{}", did_you_mean(old, own))
+        };
+        names[at].clone_from(new);
+    }
+    let is_repeated = |new: &&String| names.iter().filter(|name| same_name(name, new)).count() > 1;
+    match options.renames.iter().map(|given| &given.0.1).find(is_repeated) {
+        Some(name) => fail!("--rename would give two columns the name `{name}`"),
+        None => Ok(names),
+    }
 }

@@ -1,4 +1,4 @@
-//! Reads people's CSV, Excel, JSON and Parquet files without misreading them.
+//! Reads people's CSV, Excel, JSON and Parquet files without misreading them, and writes their downloads.
 //!
 //! Types are guessed from the first rows and checked against every later one. If one does not fit, the whole
 //! file is surveyed and the import starts again, so the result never depends on the guess.
@@ -8,6 +8,7 @@ mod convert;
 mod delimited;
 mod evidence;
 mod excel;
+mod export;
 mod header;
 mod json_lines;
 mod moment;
@@ -16,6 +17,7 @@ mod options;
 mod parallel;
 mod parquet_file;
 mod plan;
+mod preview;
 mod source;
 mod table;
 #[cfg(test)]
@@ -24,8 +26,11 @@ mod tests;
 use std::path::Path;
 
 use arrow::array::RecordBatch;
+pub use excel::sheet_names;
+pub use export::{Export, ExportFormat};
 use lakemill_types::{Column, Zone};
-pub use options::{DateOrder, FileFormat, Options};
+pub use options::{Charset, DateOrder, FileFormat, Options};
+pub use preview::Preview;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -49,7 +54,14 @@ macro_rules! plain {
         }
     )*};
 }
-plain!(std::io::Error, arrow::error::ArrowError, parquet::errors::ParquetError, calamine::Error, calamine::XlsxError);
+plain!(
+    std::io::Error,
+    arrow::error::ArrowError,
+    parquet::errors::ParquetError,
+    calamine::Error,
+    calamine::XlsxError,
+    rust_xlsxwriter::XlsxError
+);
 
 /// Takes the rows, in parts that are written at the same time.
 pub trait Destination: Sync {
@@ -88,6 +100,8 @@ pub struct Summary {
     pub rows: u64,
     /// What was skipped or decided that the user may not expect.
     pub notes: Vec<String>,
+    /// Each row that was left out, with its line and the reason.
+    pub bad_rows: Vec<String>,
 }
 
 impl Import<'_> {

@@ -56,6 +56,15 @@ pub struct Options {
     #[serde(rename = "type")]
     #[param(value_type = Vec<String>)]
     pub types: Vec<ColumnType>,
+    /// Another name for a column; --type goes by the new one
+    #[arg(long = "rename", value_name = "COLUMN=NAME")]
+    #[serde(rename = "rename")]
+    #[param(value_type = Vec<String>)]
+    pub renames: Vec<Rename>,
+    /// Leave out up to this many rows that do not fit, and list them
+    #[arg(long, value_name = "ROWS")]
+    #[param(maximum = 65535)]
+    pub max_bad_rows: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize, ToSchema)]
@@ -106,6 +115,7 @@ impl FileFormat {
             ("--header-row", options.header_row.is_some() && !has_header),
             ("--first-row or --last-row", options.first_row.or(options.last_row).is_some() && format == Self::Parquet),
             ("--date-order, --decimal-mark or --null", spellings && format == Self::Parquet),
+            ("--max-bad-rows", options.max_bad_rows.is_some() && format == Self::Parquet),
         ];
         match misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
             Some((option, _)) => fail!("{option} does not apply to a file in {format:?} format"),
@@ -148,6 +158,7 @@ written!(Charset(&'static Encoding), encoding, Encoding::name);
 written!(Delimiter(u8), delimiter, char::from);
 written!(DecimalMark(u8), decimal_mark, char::from);
 written!(ColumnType((String, SqlType)), column_type, |(name, sql_type)| format!("{name}={sql_type}"));
+written!(Rename((String, String)), rename, |(old, new)| format!("{old}={new}"));
 
 fn encoding(name: &str) -> Result<&'static Encoding, String> {
     Encoding::for_label_no_replacement(name.as_bytes())
@@ -170,4 +181,9 @@ fn decimal_mark(text: &str) -> Result<u8, String> {
 fn column_type(text: &str) -> Result<(String, SqlType), String> {
     let (name, sql_type) = text.rsplit_once('=').ok_or("write COLUMN=TYPE")?;
     Ok((name.to_owned(), lakemill_syntax::parse_type(sql_type).map_err(|error| error.message)?))
+}
+
+fn rename(text: &str) -> Result<(String, String), String> {
+    let (old, new) = text.rsplit_once('=').filter(|(_, new)| !new.trim().is_empty()).ok_or("write COLUMN=NAME")?;
+    Ok((old.to_owned(), new.trim().to_owned()))
 }

@@ -55,7 +55,7 @@ pub(crate) fn import(import: &Import) -> Result<Summary> {
         part.finish()?;
         import.destination.progress(row as f64 / rows as f64)
     })?;
-    Ok(Summary { columns, rows: rows.cast_unsigned(), notes: Vec::new() })
+    Ok(Summary { columns, rows: rows.cast_unsigned(), notes: Vec::new(), bad_rows: Vec::new() })
 }
 
 /// The values in the column's type, if each can be turned back into what it was.

@@ -1,8 +1,11 @@
 //! The passes over a file of rows and cells.
 
+use std::collections::BTreeMap;
+
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 use lakemill_types::{Column, SqlType, arrow_schema};
+use parking_lot::Mutex;
 
 use crate::convert::Converter;
 use crate::evidence::Evidence;
@@ -33,6 +36,8 @@ struct Table<'a> {
     columns: Vec<(String, usize, Option<SqlType>)>,
     /// The places among a row's cells, short of the last column's, that belong to no column.
     gaps: Vec<usize>,
+    /// What is said of each row that was left out, by its line.
+    bad_rows: Mutex<BTreeMap<u64, String>>,
 }
 
 #[derive(Default)]
@@ -48,7 +53,14 @@ pub(crate) fn import(import: &Import, format: FileFormat) -> Result<Summary> {
     let header = Header::find(&source, import.options, &mut notes)?;
     let Some((last, _)) = header.columns.last() else { fail!("there is no table here: the file is empty") };
     let gaps = (0..*last).filter(|at| !header.columns.iter().any(|(own, _)| own == at)).collect();
-    let table = Table { columns: match_columns(&header.names(&mut notes), import)?, import, source, header, gaps };
+    let table = Table {
+        columns: match_columns(&header.names(&mut notes), import)?,
+        import,
+        source,
+        header,
+        gaps,
+        bad_rows: Mutex::default(),
+    };
 
     let guess = table.plans(&table.survey_sample()?).map_err(Stop::Misfit);
     let outcome = match guess.and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))) {
@@ -59,7 +71,12 @@ pub(crate) fn import(import: &Import, format: FileFormat) -> Result<Summary> {
         other => other,
     };
     let ((columns, rows), remarks) = outcome.map_err(|(Stop::Misfit(error) | Stop::Failed(error))| error)?;
-    Ok(Summary { columns, rows, notes: [notes, remarks].concat() })
+    Ok(Summary {
+        columns,
+        rows,
+        notes: [notes, remarks].concat(),
+        bad_rows: table.bad_rows.into_inner().into_values().collect(),
+    })
 }
 
 impl Table<'_> {
@@ -71,40 +88,73 @@ impl Table<'_> {
         (!is_null).then_some(cell)
     }
 
-    /// Visits the rows of data, which must fit the header.
+    /// Visits the rows of data that fit the header.
     fn visit<E: From<Error>>(&self, block: &Block, mut visit: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
-        let end = self.gaps.len() + self.header.columns.len();
         let keeps_blank_rows = matches!(self.source, Source::JsonLines(..));
         self.source.visit(block, &mut |row: Row| {
-            let Row { line, cells } = row;
-            if !self.header.lines.contains(&line) || !keeps_blank_rows && cells.iter().all(Cell::is_blank) {
+            if !self.header.lines.contains(&row.line) || !keeps_blank_rows && row.cells.iter().all(Cell::is_blank) {
                 return Ok(());
             }
-            if cells.len() < self.header.least_fields {
-                let missing =
-                    self.header.columns.iter().find(|(at, _)| *at >= cells.len()).map_or("", |(_, name)| name);
-                fail!(
-                    "line {line} ends after {} of {} fields, before column `{missing}`; it begins with '{}'",
-                    cells.len(),
-                    self.header.least_fields,
-                    cells[0].text
-                );
+            match self.check_shape(row) {
+                Ok(()) => visit(row),
+                Err(fault) => Ok(self.set_aside(row, fault)?),
             }
-            if let Some(at) = self
-                .gaps
-                .iter()
-                .copied()
-                .chain(end..cells.len())
-                .find(|at| cells.get(*at).is_some_and(|cell| !cell.is_blank()))
-            {
-                fail!(
-                    "line {line} has '{}' in field {}, where the header has no column; a value may lack its quotes",
-                    cells[at].text,
-                    at + 1
-                );
-            }
-            visit(row)
         })
+    }
+
+    #[inline]
+    fn check_shape(&self, Row { line, cells }: Row) -> Result<()> {
+        if cells.len() < self.header.least_fields {
+            let missing = self.header.columns.iter().find(|(at, _)| *at >= cells.len()).map_or("", |(_, name)| name);
+            fail!(
+                "line {line} ends after {} of {} fields, before column `{missing}`; it begins with '{}'",
+                cells.len(),
+                self.header.least_fields,
+                cells[0].text
+            );
+        }
+        let mut unnamed = self.gaps.iter().copied().chain(self.gaps.len() + self.header.columns.len()..cells.len());
+        if let Some(at) = unnamed.find(|at| cells.get(*at).is_some_and(|cell| !cell.is_blank())) {
+            fail!(
+                "line {line} has '{}' in field {}, where the header has no column; a value may lack its quotes",
+                cells[at].text,
+                at + 1
+            );
+        }
+        Ok(())
+    }
+
+    fn set_aside(&self, row: Row, fault: Error) -> Result<()> {
+        let Some(most) = self.import.options.max_bad_rows else { return Err(fault) };
+        let (mut all, texts) = (self.bad_rows.lock(), row.cells.iter().map(|cell| &*cell.text).collect_vec());
+        all.insert(row.line, format!("{fault}: {texts:?}"));
+        if all.len() > most.into() {
+            fail!("more than {most} rows do not fit, such as this: {fault}");
+        }
+        Ok(())
+    }
+
+    /// Adds the row's values to the converters of these columns.
+    #[inline]
+    fn push<'c, 'p: 'c>(
+        &self,
+        row: Row,
+        converters: impl Iterator<Item = (usize, &'c mut Converter<'p>)>,
+    ) -> Result<()> {
+        for (column, converter) in converters {
+            let (name, at, _) = &self.columns[column];
+            match self.value(row, *at) {
+                None => converter.push_null(),
+                Some(cell) if converter.push(cell).is_some() => {}
+                Some(cell) => fail!(
+                    "line {}, column `{name}`: '{}' does not fit the type {}",
+                    row.line,
+                    cell.text,
+                    converter.plan.sql_type
+                ),
+            }
+        }
+        Ok(())
     }
 
     fn see(&self, row: Row, evidence: &mut [Evidence]) {
@@ -216,19 +266,15 @@ impl Table<'_> {
                 converters.into_iter().map(Converter::finish).try_collect()?,
             )?)
         };
+        // A row that may be left out is tried first, as half of it cannot be taken back.
+        let mut trial = self.import.options.max_bad_rows.map(|_| fresh()).transpose()?;
         self.visit(block, |row| {
-            for (((name, at, _), converter), plan) in self.columns.iter().zip(&mut converters).zip(plans) {
-                match self.value(row, *at) {
-                    None => converter.push_null(),
-                    Some(cell) if converter.push(cell).is_some() => {}
-                    Some(cell) => {
-                        return Err(Stop::Misfit(Error(format!(
-                            "line {}, column `{name}`: '{}' does not fit the type {}",
-                            row.line, cell.text, plan.sql_type
-                        ))));
-                    }
-                }
+            if let Some(trial) = &mut trial
+                && let Err(fault) = self.push(row, trial.iter_mut().enumerate().filter(|(at, _)| plans[*at].is_given))
+            {
+                return Ok::<_, Stop>(self.set_aside(row, fault)?);
             }
+            self.push(row, converters.iter_mut().enumerate()).map_err(Stop::Misfit)?;
             written.rows += 1;
             written.total = (!row.cells[0].text.starts_with(|c: char| c.is_ascii_digit()) && is_total(row.cells))
                 .then_some(row.line);

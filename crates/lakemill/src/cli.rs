@@ -25,23 +25,30 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Load a sample workspace, run it and show its dashboard
-    Demo,
-    /// Run the scheduler, and serve HTTP and the PostgreSQL wire protocol
+    /// Load a sample workspace, run it, and serve the studio
+    Demo(serve::Args),
+    /// Run the scheduler, and serve the studio, HTTP and the PostgreSQL wire protocol
     Serve(serve::Args),
     /// Run a script, or with none open a shell
     Sql(sql::Args),
     /// Import a CSV, TSV, Excel, JSON lines or Parquet file into a table
     Import(import::Args),
-    /// Save a folder's worksheets, workflows, dashboards and clusters in the home
+    /// Save a folder's worksheets, notebooks, workflows, dashboards and clusters in the home
     Apply { folder: PathBuf },
-    /// Write the home's worksheets, workflows, dashboards and clusters to a folder
+    /// Write the home's worksheets, notebooks, workflows, dashboards and clusters to a folder
     Export { folder: PathBuf },
-    /// Remove a worksheet, workflow, dashboard or cluster that nothing uses
+    /// Remove a worksheet, notebook, workflow, dashboard or cluster that nothing uses
     Remove {
-        #[arg(value_parser = |text: &str| serde_json::from_value::<ObjectKind>(text.into()))]
+        #[arg(value_parser = object_kind)]
         kind: ObjectKind,
         name: String,
+    },
+    /// Rename a worksheet, notebook or dashboard that nothing uses
+    Rename {
+        #[arg(value_parser = object_kind)]
+        kind: ObjectKind,
+        name: String,
+        to: String,
     },
     /// Run a workflow now, and wait for it
     Run(runs::RunArgs),
@@ -72,6 +79,8 @@ enum Command {
     User(users::Command),
     /// Print a new API token
     Token(users::TokenArgs),
+    /// Print the OpenAPI description of the HTTP API
+    Openapi,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -79,6 +88,10 @@ pub enum Report {
     #[default]
     Table,
     Json,
+}
+
+fn object_kind(text: &str) -> serde_json::Result<ObjectKind> {
+    serde_json::from_value(text.into())
 }
 
 pub fn key_and_value(text: &str) -> Result<(String, String), String> {
@@ -93,8 +106,8 @@ impl Cli {
         let home = Home::find(self.home)?;
         let workspace = async || anyhow::Ok(home.services().await?.workspace);
         match self.command {
-            Command::Demo if is_chosen => return demo::run(&home).await,
-            Command::Demo => return demo::run(&Home(home.0.with_file_name("lakemill-demo"))).await,
+            Command::Demo(args) if is_chosen => demo::run(&home, args).await?,
+            Command::Demo(args) => demo::run(&Home(home.0.with_file_name("lakemill-demo")), args).await?,
             Command::Serve(args) => serve::run(&home, args).await?,
             Command::Sql(args) => sql::run(&home, args).await?,
             Command::Import(args) => import::run(&home, args).await?,
@@ -109,6 +122,7 @@ impl Cli {
                 eprintln!("{} files written to {}", objects.len(), folder.display());
             }
             Command::Remove { kind, name } => workspace().await?.remove(kind, &name, &User::owner())?,
+            Command::Rename { kind, name, to } => workspace().await?.rename(kind, &name, &to, &User::owner())?,
             Command::Run(args) => return runs::run(&home, args).await,
             Command::Backfill(args) => return runs::backfill(&home, args).await,
             Command::Repair { run, format } => return runs::repair(&home, run, format).await,
@@ -119,6 +133,7 @@ impl Cli {
             Command::Trigger(command) => schedule::trigger(&home, command).await?,
             Command::Cluster(command) => schedule::cluster(&home, command).await?,
             Command::User(command) => users::run(&home.services().await?, command).await?,
+            Command::Openapi => println!("{}", lakemill_server::description().to_pretty_json()?),
             Command::Token(args) => users::token(&home.services().await?, &args)?,
         }
         Ok(ExitCode::SUCCESS)

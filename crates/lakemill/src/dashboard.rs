@@ -16,7 +16,7 @@ use crate::print::{local_time, table};
 const ROWS_SHOWN: usize = 15;
 const BAR_WIDTH: f64 = 30.0;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     pub name: String,
     /// Compute the charts first
@@ -32,7 +32,7 @@ pub async fn show(home: &Home, args: &Args) -> Result<ExitCode> {
         let interrupt = Interrupt::watch()?;
         match home.server().await? {
             Some(mut server) => server.refresh(&args.name, &interrupt.token).await?,
-            None => workspace.refresh(&args.name, interrupt.token.clone()).await?,
+            None => workspace.refresh(&args.name, None, interrupt.token.clone()).await?,
         }
     }
     let (all, mut out) = (Charts::new(workspace.charts(&args.name)?)?, std::io::stdout().lock());
@@ -72,8 +72,14 @@ fn draw(ChartRows { chart, refreshed_at, error, rows }: &ChartRows, out: &mut im
     let largest = rows.iter().map(amount).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |row| chart.axis.as_ref().map(|_| "█".repeat((amount(row) / largest * BAR_WIDTH).round() as usize));
     let shown = rows.iter().take(ROWS_SHOWN).map(|row| row.iter().map(text).chain(bar(row)).collect());
-    let titles = chart.axis.iter().chain([&chart.value]).map(String::as_str).chain(chart.axis.as_ref().map(|_| ""));
-    writeln!(out, "{}", table(titles, shown, |column| column == 1))?;
+    let titles = chart
+        .axis
+        .iter()
+        .chain(&chart.series)
+        .chain([&chart.value])
+        .map(String::as_str)
+        .chain(chart.axis.as_ref().map(|_| ""));
+    writeln!(out, "{}", table(titles, shown, |column| column == 1 + chart.series.iter().count()))?;
     if rows.len() > ROWS_SHOWN {
         writeln!(out, "the first {ROWS_SHOWN} of {} rows; --format json gives all", rows.len())?;
     }

@@ -1,44 +1,41 @@
-//! `lakemill demo`: the workspace in `examples/demo`, run from end to end.
-
-use std::process::ExitCode;
+//! `lakemill demo`: the workspace in `examples/demo`, served, and run once.
 
 use anyhow::Result;
-use lakemill_metastore::objects::{Object, ObjectKind};
-use lakemill_metastore::users::User;
+use lakemill_metastore::objects::{LATEST, Object, ObjectKind};
+use lakemill_metastore::users::{OWNER, User};
+use lakemill_workflows::{Driver, RunRequest};
 
 use crate::home::Home;
-use crate::{dashboard, runs};
+use crate::serve;
 
 const NAME: &str = "teahouse";
 
-macro_rules! objects {
-    ($($kind:ident $folder:literal $name:literal $extension:literal,)*) => {
-        [$(Object {
-            kind: ObjectKind::$kind,
-            name: $name.to_owned(),
-            text: include_str!(concat!("../../../examples/demo/", $folder, "/", $name, ".", $extension)).to_owned(),
-        }),*]
+static FILES: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/../../examples/demo");
+
+fn objects() -> Vec<Object> {
+    let object = |kind, file: &include_dir::File| {
+        Some(Object {
+            kind,
+            name: file.path().file_stem()?.to_str()?.to_owned(),
+            text: file.contents_utf8()?.to_owned(),
+        })
     };
+    let of_kind = |kind| {
+        FILES
+            .get_dir(format!("{kind}s"))
+            .into_iter()
+            .flat_map(include_dir::Dir::files)
+            .filter_map(move |file| object(kind, file))
+    };
+    ObjectKind::ALL.into_iter().flat_map(of_kind).collect()
 }
 
-pub async fn run(home: &Home) -> Result<ExitCode> {
-    let objects = objects![
-        Worksheet "worksheets" "teahouse_raw" "sql",
-        Worksheet "worksheets" "teahouse_clean_orders" "sql",
-        Worksheet "worksheets" "teahouse_clean_menu" "sql",
-        Worksheet "worksheets" "teahouse_join" "sql",
-        Worksheet "worksheets" "teahouse_sales" "sql",
-        Dashboard "dashboards" "teahouse" "yaml",
-        Workflow "workflows" "teahouse" "yaml",
-    ];
-    home.services().await?.workspace.apply(&objects, &User::owner())?;
-    if runs::run(home, runs::RunArgs { workflow: NAME.to_owned(), ..Default::default() }).await? != ExitCode::SUCCESS {
-        return Ok(ExitCode::FAILURE);
+pub async fn run(home: &Home, args: serve::Args) -> Result<()> {
+    let workspace = home.services().await?.workspace;
+    // A second start keeps what has been changed since the first.
+    if workspace.metastore.read()?.object(ObjectKind::Workflow, NAME, LATEST)?.is_none() {
+        workspace.apply(&objects(), &User::owner())?;
+        workspace.start(NAME, &RunRequest::default(), OWNER, &Driver::Server)?;
     }
-    let status = dashboard::show(home, &dashboard::Args { name: NAME.to_owned(), ..Default::default() }).await?;
-    let lakemill = format!("{} --home {:?}", std::env::args().next().unwrap_or_default(), home.0);
-    eprintln!(
-        "Query the tables:   {lakemill} sql --database {NAME}\nEdit the pipeline:  {lakemill} export my-workspace"
-    );
-    Ok(status)
+    serve::run(home, args).await
 }

@@ -44,6 +44,7 @@ pub async fn run(home: &Home, Args { file, table, mode, cluster, options }: Args
     link.close().await;
     let summary = outcome?;
     summary.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    summary.bad_rows.iter().for_each(|row| eprintln!("left out: {row}"));
     eprintln!("{} rows imported into {} in {:.2} s", summary.rows, table, started.elapsed().as_secs_f64());
     eprintln!(
         "columns: {}",

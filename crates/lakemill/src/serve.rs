@@ -10,6 +10,8 @@ use tracing_subscriber::EnvFilter;
 
 use crate::home::Home;
 
+static STUDIO: include_dir::Dir = include_dir::include_dir!("$OUT_DIR/studio");
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to serve HTTP
@@ -50,7 +52,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
         println!("Sign in within an hour: {link}");
     }
     tokio::select! {
-        ended = server.run() => ended?,
+        ended = server.run(|path| STUDIO.get_file(path).map(include_dir::File::contents)) => ended?,
         _ = terminated.recv() => {}
         _ = interrupted.recv() => {}
     }

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use clap::Subcommand;
 use lakemill_metastore::users::{OWNER, Role};
-use lakemill_server::{Accounts, Services};
+use lakemill_server::{Accounts, Services, UserChange};
 
 use crate::print::{local_time, show_table};
 
@@ -19,6 +19,9 @@ pub enum Command {
         /// viewer, editor or administrator [default: viewer, for a new user]
         #[arg(long, value_parser = |text: &str| serde_json::from_value::<Role>(text.into()))]
         role: Option<Role>,
+        /// Whether, as an editor, they may run Python cells, with the rights of the server's account
+        #[arg(long, value_name = "true|false")]
+        python: Option<bool>,
         /// Ask for a password, or read it from standard input
         #[arg(long)]
         password: bool,
@@ -57,8 +60,10 @@ pub async fn run(services: &Services, command: Command) -> Result<()> {
                 &[],
             )?;
         }
-        Command::Set { name, role, password } => {
-            let user = accounts.put_user(&name, role, password.then(read_password).transpose()?).await?;
+        Command::Set { name, role, python, password } => {
+            let user = accounts
+                .put_user(&name, UserChange { role, python, password: password.then(read_password).transpose()? })
+                .await?;
             eprintln!("{}: {}", user.name, user.role);
         }
         Command::Remove { name } => accounts.remove_user(&name)?,

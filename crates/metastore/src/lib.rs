@@ -5,6 +5,7 @@
 //! files. Nothing here touches table data.
 
 mod catalog;
+pub mod cell_runs;
 mod commit;
 pub mod entries;
 mod error;
@@ -15,6 +16,7 @@ pub mod notifications;
 pub mod objects;
 mod outbox;
 mod partition_name;
+pub mod past_queries;
 mod run_queries;
 pub mod runs;
 mod store;

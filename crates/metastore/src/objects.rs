@@ -6,6 +6,7 @@ use lakemill_types::fold;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::cell_runs::Owner;
 use crate::{Reader, Result, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
@@ -13,18 +14,20 @@ use crate::{Reader, Result, Writer};
 pub enum ObjectKind {
     Cluster,
     Worksheet,
+    Notebook,
     Dashboard,
     Workflow,
 }
 
 impl ObjectKind {
     /// An object refers only to kinds that come before its own.
-    pub const ALL: [Self; 4] = [Self::Cluster, Self::Worksheet, Self::Dashboard, Self::Workflow];
+    pub const ALL: [Self; 5] = [Self::Cluster, Self::Worksheet, Self::Notebook, Self::Dashboard, Self::Workflow];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Cluster => "cluster",
             Self::Worksheet => "worksheet",
+            Self::Notebook => "notebook",
             Self::Dashboard => "dashboard",
             Self::Workflow => "workflow",
         }
@@ -61,6 +64,16 @@ pub struct ObjectVersion {
 pub struct Saved {
     pub object: Object,
     pub version: i64,
+    pub saved_by: String,
+}
+
+/// What lists say of an object.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Listed {
+    pub kind: ObjectKind,
+    pub name: String,
+    /// In milliseconds from 1970.
+    pub saved_at: i64,
     pub saved_by: String,
 }
 
@@ -107,6 +120,14 @@ impl Reader {
         })
     }
 
+    /// Of all kinds, the last saved first.
+    pub fn listed_objects(&self) -> Result<Vec<Listed>> {
+        self.rows("SELECT kind, name, saved_at, saved_by FROM current_objects ORDER BY revision DESC", [], |row| {
+            let kind = serde_json::from_value(row.get::<_, String>(0)?.into())?;
+            Ok(Listed { kind, name: row.get(1)?, saved_at: row.get(2)?, saved_by: row.get(3)? })
+        })
+    }
+
     pub fn object_names(&self, kind: ObjectKind) -> Result<Vec<String>> {
         self.rows(
             "SELECT name FROM current_objects WHERE kind = ? ORDER BY key",
@@ -140,10 +161,29 @@ impl Writer {
 
     /// Adds the version that removes an object, and returns its number.
     pub fn remove_object(&self, kind: ObjectKind, name: &str, user: &str, now: i64) -> Result<i64> {
-        if kind == ObjectKind::Dashboard {
-            self.retain_charts(name, &[])?;
+        match kind {
+            ObjectKind::Dashboard => self.retain_charts(name, &[])?,
+            ObjectKind::Notebook => self.retain_cell_runs(Owner::Notebook(name), &[])?,
+            _ => {}
         }
         self.add_version(kind, name, None, user, now)
+    }
+
+    /// Gives another name a copy of an object's versions, and its stored results.
+    pub fn hand_over(&self, kind: ObjectKind, from: &str, to: &str) -> Result<()> {
+        for old in self.object_versions(kind, from)? {
+            self.add_version(kind, to, old.text.as_deref(), &old.saved_by, old.saved_at)?;
+        }
+        let (sql, keys) = match kind {
+            ObjectKind::Dashboard => {
+                ("UPDATE chart_data SET dashboard_key = ? WHERE dashboard_key = ?", [to, from].map(fold))
+            }
+            ObjectKind::Notebook => {
+                ("UPDATE cell_runs SET owner = ? WHERE owner = ?", [to, from].map(|name| Owner::Notebook(name).key()))
+            }
+            _ => return Ok(()),
+        };
+        self.execute(sql, keys).map(drop)
     }
 
     fn add_version(&self, kind: ObjectKind, name: &str, text: Option<&str>, user: &str, now: i64) -> Result<i64> {

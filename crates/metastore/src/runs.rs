@@ -96,6 +96,7 @@ pub struct Run {
 pub enum TaskKind {
     #[default]
     Worksheet,
+    Notebook,
     Dashboard,
     Checks,
     Shell,

@@ -31,13 +31,23 @@ impl fmt::Display for Role {
 pub struct User {
     pub name: String,
     pub role: Role,
+    /// Whether an editor may run Python cells, which have the rights of the server's own account.
+    pub python: bool,
     #[serde(skip)]
     pub password_hash: Option<String>,
 }
 
 impl User {
     pub fn owner() -> Self {
-        Self { name: OWNER.to_owned(), role: Role::Administrator, password_hash: None }
+        Self::new(OWNER, Role::Administrator)
+    }
+
+    pub fn new(name: &str, role: Role) -> Self {
+        Self { name: name.to_owned(), role, python: false, password_hash: None }
+    }
+
+    pub fn may_run_python(&self) -> bool {
+        self.role == Role::Administrator || self.role == Role::Editor && self.python
     }
 }
 
@@ -92,17 +102,18 @@ impl Reader {
     }
 
     fn users_where(&self, condition: &str, params: impl Params) -> Result<Vec<User>> {
-        self.rows(&format!("SELECT name, role, password_hash FROM users WHERE {condition}"), params, |row| {
+        self.rows(&format!("SELECT name, role, password_hash, python FROM users WHERE {condition}"), params, |row| {
             let role = serde_json::from_value(row.get::<_, String>(1)?.into())?;
-            Ok(User { name: row.get(0)?, role, password_hash: row.get(2)? })
+            Ok(User { name: row.get(0)?, role, password_hash: row.get(2)?, python: row.get(3)? })
         })
     }
 }
 
 impl Writer {
-    pub fn put_user(&self, User { name, role, password_hash }: &User) -> Result<()> {
-        let sql = "INSERT INTO users VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET role = ?3, password_hash = ?4";
-        self.execute(sql, (fold(name), name, role.to_string(), password_hash)).map(drop)
+    pub fn put_user(&self, User { name, role, python, password_hash }: &User) -> Result<()> {
+        let sql = "INSERT INTO users VALUES (?1, ?2, ?3, ?4, ?5)
+                   ON CONFLICT DO UPDATE SET role = ?3, password_hash = ?4, python = ?5";
+        self.execute(sql, (fold(name), name, role.to_string(), password_hash, python)).map(drop)
     }
 
     /// With their tokens.

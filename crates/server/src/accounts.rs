@@ -73,6 +73,16 @@ async fn slowly<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) ->
     Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await?)
 }
 
+#[derive(Default, serde::Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UserChange {
+    /// A new user is a viewer without it.
+    pub role: Option<Role>,
+    /// Whether, as an editor, they may run Python cells.
+    pub python: Option<bool>,
+    pub password: Option<String>,
+}
+
 impl Accounts {
     pub fn new(metastore: Metastore) -> Self {
         Self { metastore, throttle: Arc::default(), recent: Arc::default() }
@@ -122,7 +132,7 @@ impl Accounts {
     }
 
     /// Makes the user, or changes what is given. A new password signs them out of every browser.
-    pub async fn put_user(&self, name: &str, role: Option<Role>, password: Option<String>) -> Result<User> {
+    pub async fn put_user(&self, name: &str, UserChange { role, python, password }: UserChange) -> Result<User> {
         let is_fit = |c: char| c.is_alphanumeric() || "_-.@".contains(c);
         if !(1..=MAX_NAME_CHARACTERS).contains(&name.chars().count()) || !name.chars().all(is_fit) {
             fail!(Invalid: "a user's name has 1 to {MAX_NAME_CHARACTERS} letters, digits and _ - . @");
@@ -139,9 +149,8 @@ impl Accounts {
             None => None,
         };
         self.metastore.write(|writer| {
-            let mut user =
-                writer.user(name)?.unwrap_or(User { name: name.to_owned(), role: Role::Viewer, password_hash: None });
-            user.role = role.unwrap_or(user.role);
+            let mut user = writer.user(name)?.unwrap_or(User::new(name, Role::Viewer));
+            (user.role, user.python) = (role.unwrap_or(user.role), python.unwrap_or(user.python));
             if password_hash.is_some() {
                 user.password_hash = password_hash;
                 writer.end_sessions(name)?;

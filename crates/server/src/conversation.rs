@@ -48,7 +48,7 @@ pub struct Import {
 pub(crate) struct Conversation {
     services: Services,
     session: Arc<Mutex<Session>>,
-    cluster: String,
+    pub cluster: String,
 }
 
 /// Work under way, whose events have been encoded as `T`. Dropping this cancels it.

@@ -10,9 +10,11 @@ use itertools::Itertools;
 use lakemill_engine::{Caller, Engine, ErrorKind, Heading, Output, Session, Summary};
 use lakemill_types::Zone;
 use lakemill_types::render::{json_rows, printers};
-use lakemill_workflows::{Failure, Job, Log, Place, Runner, Success};
+use lakemill_workflows::notebook::Notebook;
+use lakemill_workflows::{CellRuns, Failure, Job, Log, Place, Rows, Runner, Success};
 
 use crate::clusters::Clusters;
+use crate::notebook::{Cells, Occasion};
 
 /// A chart's rows are stored, and read, as one text.
 const MAX_RESULT_BYTES: usize = 256 << 20;
@@ -60,13 +62,19 @@ struct Turn {
 }
 
 impl Turn {
-    /// Without `success`, nothing is committed, and the last result's rows are returned.
-    async fn run(&self, job: Job, success: Option<Success>) -> Result<String, Failure> {
+    fn session_for(&self, job: &Job) -> Session {
         let mut session = Session::new(Arc::clone(&self.engine));
         session.work_on(&self.place);
-        session.work_for(Caller { user: Some(job.user.name), role: job.user.role, host: None });
-        session.cancel_with(job.cancel);
+        session.work_for(Caller { user: Some(job.user.name.clone()), role: job.user.role, host: None });
+        session.cancel_with(job.cancel.clone());
+        session
+    }
+
+    /// Without `success`, nothing is committed, and the last result is returned.
+    async fn run(&self, job: Job, success: Option<Success>) -> Result<Rows, Failure> {
+        let mut session = self.session_for(&job);
         let mut results = Results {
+            columns: Vec::new(),
             json: success.is_none().then(String::new),
             zone: Zone::UTC,
             rows_written: 0,
@@ -90,16 +98,18 @@ impl Turn {
                 if let Some(success) = success {
                     session.commit(Some(success(results.rows_written))).await?;
                 }
-                Ok(results.json.unwrap_or_default())
+                Ok(Rows { columns: results.columns, json: format!("[{}]", results.json.unwrap_or_default()) })
             }
             .await;
             session.close().await;
             outcome
         });
-        running
-            .await
-            .map_err(|error| Failure { message: error.to_string(), is_conflict: error.kind() == ErrorKind::Conflict })
+        running.await.map_err(failure)
     }
+}
+
+fn failure(error: lakemill_engine::Error) -> Failure {
+    Failure { message: error.to_string(), is_conflict: error.kind() == ErrorKind::Conflict }
 }
 
 #[async_trait]
@@ -108,8 +118,30 @@ impl Place for Turn {
         self.run(job, Some(success)).await.map(drop)
     }
 
-    async fn read(&self, job: Job) -> Result<String, Failure> {
-        Ok(format!("[{}]", self.run(job, None).await?))
+    async fn read(&self, job: Job) -> Result<Rows, Failure> {
+        self.run(job, None).await
+    }
+
+    async fn notebook(&self, job: Job, mut notebook: Notebook, ran: CellRuns, success: Success) -> Result<(), Failure> {
+        let (mut session, mut cells) = (self.session_for(&job), Cells::new(&self.engine.python));
+        notebook.parameters.extend(job.variables);
+        let running = self.place.run(async move {
+            let outcome = async {
+                let occasion = Occasion { user: &job.user, parameters: &notebook.parameters };
+                session.begin()?;
+                for position in 0..notebook.cells.len() {
+                    let (run, outcome) = cells.run(&mut session, &notebook.cells, position, &occasion).await;
+                    job.log.line(format_args!("-- cell {}: {:.3} s", position + 1, run.ran_ms as f64 / 1000.0));
+                    ran.lock().push(run);
+                    outcome?;
+                }
+                session.commit(Some(success(cells.rows_written))).await
+            }
+            .await;
+            session.close().await;
+            outcome
+        });
+        running.await.map_err(failure)
     }
 
     async fn shell(&self, job: Job, cluster: &str) -> Result<(), Failure> {
@@ -118,6 +150,7 @@ impl Place for Turn {
 }
 
 struct Results {
+    columns: Vec<lakemill_types::Column>,
     /// The last result's rows, if they are wanted.
     json: Option<String>,
     zone: Zone,
@@ -132,7 +165,7 @@ impl Output for Results {
     }
 
     fn heading(&mut self, heading: &Heading) -> io::Result<()> {
-        self.zone = heading.zone;
+        (self.zone, self.columns) = (heading.zone, heading.columns.clone());
         if self.logs_rows {
             self.log.line(heading.columns.iter().map(|column| &column.name).join("\t"));
         }

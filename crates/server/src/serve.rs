@@ -89,7 +89,7 @@ impl Server {
     }
 
     /// Returns only if something that it cannot do without has failed. Dropping it is as safe as a kill.
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(self, studio: crate::Studio) -> Result<()> {
         let Self { app, http, postgres, socket, tls, _lock } = self;
         // The scheduler waits on the metastore's lock and on the disk, so it gets threads of its own.
         let scheduling = tokio::runtime::Builder::new_multi_thread()
@@ -107,7 +107,7 @@ impl Server {
             }
         };
         tokio::select! {
-            ended = serve_http(Arc::clone(&app), http, tls.clone()) => ended,
+            ended = serve_http(Arc::clone(&app), http, tls.clone(), studio) => ended,
             ended = postgres => ended,
             ended = socket.serve(app.services.clone()) => ended,
             ended = do_chores(&app) => ended,
@@ -116,8 +116,8 @@ impl Server {
     }
 }
 
-async fn serve_http(app: App, listener: TcpListener, tls: Option<ServerConfig>) -> Result<()> {
-    let service = http::service(app).into_make_service_with_connect_info::<SocketAddr>();
+async fn serve_http(app: App, listener: TcpListener, tls: Option<ServerConfig>, studio: crate::Studio) -> Result<()> {
+    let service = http::service(app, studio).into_make_service_with_connect_info::<SocketAddr>();
     let mut server = axum_server::from_tcp(listener)?.acceptor(axum_server::accept::NoDelayAcceptor::new());
     server.http_builder().http1().writev(false).timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     let Some(mut tls) = tls else { return Ok(server.serve(service).await?) };

@@ -26,7 +26,8 @@ pub fn quote_text(text: &str) -> String {
             c => quoted.push(c),
         }
     }
-    quoted + "'"
+    // Or a script would take it for a variable.
+    quoted.replace("${", "\\044{") + "'"
 }
 
 /// The end of an "unknown name" message: `"; did you mean `x`?"`, or nothing if no name is near.

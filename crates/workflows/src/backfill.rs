@@ -73,7 +73,7 @@ impl Workspace {
             let workflow = Workflow::find(writer, workflow, LATEST)?;
             let named = request.trigger.as_deref().map(|name| workflow.trigger(name)).transpose()?;
             let trigger = named.or(workflow.first_timed_trigger());
-            let most = MAX_RUNS.min(MAX_TASKS / workflow.tasks.len());
+            let most = MAX_RUNS.min(MAX_TASKS / workflow.tasks.len().max(1));
             let times = due_times(&workflow, trigger, request.from, request.to)?.take(most + 1).collect_vec();
             if !(1..=most).contains(&times.len()) {
                 fail!(

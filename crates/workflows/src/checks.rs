@@ -76,7 +76,7 @@ pub(crate) async fn run(counts: &[Count], place: &dyn Place, job: &Job) -> Resul
     let mut failed = Vec::new();
     for Count { faults, sql } in counts {
         let rows = place.read(Job { text: sql.clone(), ..job.clone() }).await?;
-        let [[count]]: [[u64; 1]; 1] = serde_json::from_str(&rows).map_err(Failure::new)?;
+        let [[count]]: [[u64; 1]; 1] = serde_json::from_str(&rows.json).map_err(Failure::new)?;
         job.log.line(format!("-- {faults}: {count}"));
         failed.extend((count > 0).then(|| format!("{faults}: {count}")));
     }

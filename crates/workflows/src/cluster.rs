@@ -64,6 +64,13 @@ impl ClusterDefinition {
         Ok(BUILT_IN.into_iter().map(str::to_owned).chain(defined).collect())
     }
 
+    /// One of each size, named by it.
+    pub fn sizes() -> Result<Vec<Self>> {
+        let of_size =
+            |size: &str| Object { kind: ObjectKind::Cluster, name: size.to_owned(), text: format!("size: {size}") };
+        ["x-small", "small", "medium", "large", "x-large"].into_iter().map(|size| Self::parse(&of_size(size))).collect()
+    }
+
     pub(crate) fn parse(object: &Object) -> Result<Self> {
         let Written { size, threads, memory, queries } = parse(object)?;
         if threads == Some(0) || queries == Some(0) || memory.is_some_and(|memory| memory < LEAST_MEMORY) {

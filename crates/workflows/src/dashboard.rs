@@ -1,19 +1,40 @@
-//! Charts: their queries, and their stored rows.
+//! Computing a dashboard's charts: to be stored, or filtered for one viewer.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use lakemill_metastore::objects::{ChartData, LATEST, ObjectKind, Saved};
 use lakemill_metastore::{Reader, Record};
-use lakemill_syntax::ast::SetExpr;
-use lakemill_syntax::{Statement, parse_query, split};
-use lakemill_types::{Zone, fold, quote_name};
+use lakemill_types::{Zone, quote_name, same_name};
+use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use crate::chart::{Chart, Filter};
 use crate::dates::built_in_dates;
-use crate::definitions::{Chart, ChartKind, Dashboard, parse};
+use crate::definitions::{Dashboard, parse};
 use crate::work::least_rights;
 use crate::{Error, INTERACTIVE_CLUSTER, Job, Log, Place, Result, Workspace, fail, find};
 
 const CHARTS_AT_ONCE: usize = 4;
+const MAX_CHOICES: usize = 1000;
+
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exploration {
+    /// Those whose column the chart's worksheet lacks are passed over.
+    #[serde(default)]
+    filters: Vec<Filter>,
+    /// In place of the chart's rows, give this column's 1,000 commonest values, each with its count.
+    values_of: Option<String>,
+}
+
+pub struct Explored {
+    /// Of the chart's worksheet.
+    pub columns: Vec<lakemill_types::Column>,
+    /// As JSON.
+    pub rows: String,
+}
 
 pub struct ChartView {
     pub chart: Chart,
@@ -30,60 +51,12 @@ pub(crate) struct PinnedDashboard {
     pub authors: Vec<String>,
 }
 
-impl Chart {
-    /// Tells apart what charts compute, so that moving or retitling one keeps its rows.
-    pub(crate) fn key(&self) -> String {
-        serde_json::json!([fold(&self.worksheet), self.axis, self.value]).to_string()
-    }
-
-    /// The worksheet, with its last query aggregated.
-    pub(crate) fn script(&self, worksheet: &str) -> Result<String> {
-        if self.axis.is_none() != (self.kind == ChartKind::Number) {
-            fail!("a chart needs an axis, unless its type is `number`");
-        }
-        let value = parse_query(&format!("SELECT {}", self.value))
-            .map_err(|error| Error::Invalid(format!("in the value '{}': {error}", self.value)))?;
-        if !matches!(&*value.body, SetExpr::Select(select) if select.projection.len() == 1 && select.from.is_empty()) {
-            fail!("the value '{}' must be one expression, such as sum(amount)", self.value);
-        }
-        let mut statements: Vec<_> = split(worksheet).statements.into_iter().map(|piece| piece.text).collect();
-        // A statement with variables may not parse until they are filled in.
-        let parsed = |text: &String| lakemill_syntax::parse(text).ok();
-        let Some(query) =
-            statements.pop().filter(|last| parsed(last).is_none_or(|last| matches!(last, Statement::Query(_))))
-        else {
-            fail!("worksheet `{}` does not end in a query", self.worksheet);
-        };
-        statements.retain(|text| !matches!(parsed(text), Some(Statement::Query(_))));
-        if !statements.iter().filter_map(parsed).all(|statement| only_sets_up(&statement)) {
-            fail!(
-                "worksheet `{}` changes tables; before a chart's query it may only have USE, SET, and temporary tables and views",
-                self.worksheet
-            );
-        }
-        statements.push(match self.axis.as_deref().map(quote_name) {
-            Some(axis) => format!("SELECT {axis}, {} FROM ({query}\n) result GROUP BY 1 ORDER BY 1", self.value),
-            None => format!("SELECT {} FROM ({query}\n) result", self.value),
-        });
-        Ok(statements.join("\n;"))
-    }
-}
-
-fn only_sets_up(statement: &Statement) -> bool {
-    match statement {
-        Statement::CreateTable(table) => table.temporary,
-        Statement::CreateView(view) => view.temporary,
-        Statement::CreateFunction { temporary, .. } => *temporary,
-        other => matches!(other, Statement::Use(_) | Statement::Set { .. } | Statement::SetTimeZone(_)),
-    }
-}
-
 impl PinnedDashboard {
     pub fn new(reader: &Reader, dashboard: Saved, revision: i64) -> Result<Self> {
         let (mut charts, mut authors) = (Vec::new(), vec![dashboard.saved_by]);
         for chart in parse::<Dashboard>(&dashboard.object)?.charts {
             let worksheet = find(reader, ObjectKind::Worksheet, &chart.worksheet, revision)?;
-            charts.push((chart.key(), chart.script(&worksheet.object.text)?));
+            charts.push((chart.key(), chart.script(&worksheet.object.text, &[])?));
             authors.push(worksheet.saved_by);
         }
         Ok(Self { name: dashboard.object.name, charts, authors })
@@ -102,7 +75,7 @@ impl PinnedDashboard {
         let (own, is_cancelled) = (self.clone(), job.cancel.is_cancelled());
         let record: Record = Box::new(move |writer| {
             own.charts.iter().zip(results).filter(|_| !is_cancelled).try_for_each(|((key, _), result)| match result {
-                Ok(rows) => writer.save_chart_rows(&own.name, key, &rows, now),
+                Ok(rows) => writer.save_chart_rows(&own.name, key, &rows.json, now),
                 Err(failure) => writer.save_chart_error(&own.name, key, &failure.message),
             })
         });
@@ -121,20 +94,83 @@ impl Workspace {
             .collect()
     }
 
-    /// A chart that fails keeps its earlier rows, beside its error.
-    pub async fn refresh(&self, dashboard: &str, cancel: CancellationToken) -> Result<()> {
-        let (pinned, user) = {
+    /// All charts, or the one of this position. One that fails keeps its earlier rows, beside its error.
+    pub async fn refresh(&self, dashboard: &str, only: Option<usize>, cancel: CancellationToken) -> Result<()> {
+        let mut pinned = {
             let reader = self.metastore.read()?;
-            let pinned =
-                PinnedDashboard::new(&reader, find(&reader, ObjectKind::Dashboard, dashboard, LATEST)?, LATEST)?;
-            let user = least_rights(&reader, &pinned.authors)?;
-            (pinned, user)
+            PinnedDashboard::new(&reader, find(&reader, ObjectKind::Dashboard, dashboard, LATEST)?, LATEST)?
         };
-        let (source, variables) =
-            (format!("dashboard {}", pinned.name), built_in_dates(self.clock.now(), Zone::of_process()));
-        let job = Job { source, text: String::new(), variables, statement: None, user, cancel, log: Log::default() };
-        let place =
-            self.runner.admit(INTERACTIVE_CLUSTER, &job).await.map_err(|failure| Error::Invalid(failure.message))?;
+        if let Some(position) = only {
+            pinned.charts = vec![chart_at(pinned.charts, position)?];
+        }
+        let (job, place) = self.take_turn(dashboard, &pinned.authors, cancel).await?;
         Ok(self.metastore.write(pinned.compute(&*place, &job, self.clock.now()).await.0)?)
     }
+
+    /// Computes one chart afresh, and stores nothing.
+    pub async fn explore(
+        &self,
+        dashboard: &str,
+        position: usize,
+        wanted: &Exploration,
+        cancel: CancellationToken,
+    ) -> Result<Explored> {
+        let (chart, worksheet, authors) = {
+            let reader = self.metastore.read()?;
+            let saved = find(&reader, ObjectKind::Dashboard, dashboard, LATEST)?;
+            let chart = chart_at(parse::<Dashboard>(&saved.object)?.charts, position)?;
+            let worksheet = find(&reader, ObjectKind::Worksheet, &chart.worksheet, LATEST)?;
+            (chart, worksheet.object.text, [saved.saved_by, worksheet.saved_by])
+        };
+        let (job, place) = self.take_turn(dashboard, &authors, cancel).await?;
+        let read = async |text| {
+            place.read(Job { text, ..job.clone() }).await.map_err(|failure| Error::Invalid(failure.message))
+        };
+        let columns = read(chart.over(&worksheet, "*", " LIMIT 0")?).await?.columns;
+        let script = match &wanted.values_of {
+            Some(name) if !columns.iter().any(|column| same_name(&column.name, name)) => {
+                return Ok(Explored { columns, rows: "[]".to_owned() });
+            }
+            Some(name) => {
+                let rest = format!(" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_CHOICES}");
+                chart.over(&worksheet, &format!("cast({} AS string), count(*)", quote_name(name)), &rest)?
+            }
+            None => chart
+                .script(&worksheet, &Vec::from_iter(wanted.filters.iter().filter_map(|own| own.condition(&columns))))?,
+        };
+        Ok(Explored { columns, rows: read(script).await?.json })
+    }
+
+    async fn take_turn(
+        &self,
+        dashboard: &str,
+        authors: &[String],
+        cancel: CancellationToken,
+    ) -> Result<(Job, Arc<dyn Place>)> {
+        let (source, user) = (format!("dashboard {dashboard}"), least_rights(&self.metastore.read()?, authors)?);
+        let job = Job {
+            source,
+            text: String::new(),
+            variables: self.dates_now(),
+            statement: None,
+            user,
+            cancel,
+            log: Log::default(),
+        };
+        let place =
+            self.runner.admit(INTERACTIVE_CLUSTER, &job).await.map_err(|failure| Error::Invalid(failure.message))?;
+        Ok((job, place))
+    }
+
+    /// The variables that a script has outside any run.
+    pub fn dates_now(&self) -> BTreeMap<String, String> {
+        built_in_dates(self.clock.now(), Zone::of_process())
+    }
+}
+
+fn chart_at<T>(charts: Vec<T>, position: usize) -> Result<T> {
+    charts
+        .into_iter()
+        .nth(position)
+        .map_or_else(|| fail!(Unknown: "there is no chart {position}; they count from 0"), Ok)
 }

@@ -7,10 +7,10 @@ use lakemill_metastore::Reader;
 use lakemill_metastore::objects::{Object, ObjectKind, Saved};
 use lakemill_metastore::runs::TaskKind;
 use lakemill_types::{Zone, did_you_mean, same_name};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
+use crate::chart::Chart;
 use crate::checks::Check;
 use crate::dates::DateParameter;
 use crate::trigger::Trigger;
@@ -25,34 +25,9 @@ pub(crate) fn parse<T: DeserializeOwned>(object: &Object) -> Result<T> {
 pub(crate) struct Dashboard {
     #[serde(default)]
     pub charts: Vec<Chart>,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Chart {
-    pub worksheet: String,
-    #[serde(rename = "type")]
-    pub kind: ChartKind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub title: Option<String>,
-    /// A column of the worksheet's result.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub axis: Option<String>,
-    /// An aggregate over the worksheet's result, in SQL.
-    pub value: String,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ChartKind {
-    Pie,
-    Bar,
-    Line,
-    Area,
-    Scatter,
-    Table,
-    /// One value, with no axis.
-    Number,
+    /// The columns that the studio offers to filter by.
+    #[serde(default, rename = "filters")]
+    _filters: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -119,6 +94,7 @@ impl Workflow {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Task {
     worksheet: Option<String>,
+    notebook: Option<String>,
     dashboard: Option<String>,
     pub checks: Option<Vec<Check>>,
     pub shell: Option<String>,
@@ -132,6 +108,9 @@ pub(crate) struct Task {
     #[serde(default)]
     pub retry_delay_seconds: u32,
     pub timeout_seconds: Option<u32>,
+    /// Where the studio draws it.
+    #[serde(rename = "at")]
+    _at: Option<[i32; 2]>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
@@ -145,18 +124,26 @@ pub(crate) enum RunIf {
 
 impl Task {
     pub fn kind(&self) -> Result<TaskKind> {
-        Ok(match (&self.worksheet, &self.dashboard, &self.checks, &self.shell) {
-            (Some(_), None, None, None) => TaskKind::Worksheet,
-            (None, Some(_), None, None) => TaskKind::Dashboard,
-            (None, None, Some(checks), None) if !checks.is_empty() => TaskKind::Checks,
-            (None, None, None, Some(_)) => TaskKind::Shell,
-            _ => fail!("a task has one of `worksheet`, `dashboard`, `checks` and `shell`"),
-        })
+        let given = [
+            self.worksheet.as_ref().map(|_| TaskKind::Worksheet),
+            self.notebook.as_ref().map(|_| TaskKind::Notebook),
+            self.dashboard.as_ref().map(|_| TaskKind::Dashboard),
+            self.checks.as_ref().map(|_| TaskKind::Checks),
+            self.shell.as_ref().map(|_| TaskKind::Shell),
+        ];
+        match given.into_iter().flatten().collect::<Vec<_>>()[..] {
+            [kind] if !self.checks.as_ref().is_some_and(Vec::is_empty) => Ok(kind),
+            _ => fail!("a task has one of `worksheet`, `notebook`, `dashboard`, `checks` and `shell`"),
+        }
     }
 
-    /// The worksheet or dashboard that it runs.
+    /// The object that it runs.
     pub fn object(&self, reader: &Reader, revision: i64) -> Result<Option<Saved>> {
-        let named = [(ObjectKind::Worksheet, &self.worksheet), (ObjectKind::Dashboard, &self.dashboard)];
+        let named = [
+            (ObjectKind::Worksheet, &self.worksheet),
+            (ObjectKind::Notebook, &self.notebook),
+            (ObjectKind::Dashboard, &self.dashboard),
+        ];
         named.into_iter().find_map(|(kind, name)| Some(find(reader, kind, name.as_ref()?, revision))).transpose()
     }
 

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use lakemill_metastore::objects::{Object, ObjectKind};
 use lakemill_types::fold;
 
-use crate::{Error, Result, fail};
+use crate::validate::Within;
+use crate::{Error, Result, fail, ipynb};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
-const UNSUPPORTED_FOLDERS: [&str; 3] = ["flows", "notebooks", "connections"];
+const UNSUPPORTED_FOLDERS: [&str; 2] = ["flows", "connections"];
 
 fn extensions(kind: ObjectKind) -> &'static [&'static str] {
     if kind == ObjectKind::Worksheet { &["sql", "hql"] } else { &["yaml", "yml"] }
@@ -48,7 +49,10 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Object>> {
         for path in visible_entries(&folder.join(format!("{kind}s")))? {
             let (name, extension) =
                 (path.file_stem().unwrap_or_default().to_string_lossy(), path.extension().unwrap_or_default());
-            if !path.is_file() || !extensions(kind).iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+            let is_jupyter = kind == ObjectKind::Notebook && extension.eq_ignore_ascii_case("ipynb");
+            if !path.is_file()
+                || !is_jupyter && !extensions(kind).iter().any(|known| extension.eq_ignore_ascii_case(known))
+            {
                 fail!("{}: a {kind} is a file named NAME.{}", path.display(), extensions(kind)[0]);
             }
             if !names.insert((kind, fold(&name))) {
@@ -57,11 +61,13 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Object>> {
             if fs::metadata(&path).map_err(at(&path))?.len() > MAX_FILE_BYTES {
                 fail!("{}: a {kind} may be at most {} MB long", path.display(), MAX_FILE_BYTES >> 20);
             }
-            objects.push(Object { kind, name: name.into_owned(), text: fs::read_to_string(&path).map_err(at(&path))? });
+            let text = fs::read_to_string(&path).map_err(at(&path))?;
+            let text = if is_jupyter { ipynb::import(&text).within(path.display())? } else { text };
+            objects.push(Object { kind, name: name.into_owned(), text });
         }
     }
     if objects.is_empty() {
-        fail!("{} has no files in worksheets/, workflows/, dashboards/ or clusters/", folder.display());
+        fail!("{} has no files in worksheets/, notebooks/, workflows/, dashboards/ or clusters/", folder.display());
     }
     Ok(objects)
 }

@@ -29,19 +29,37 @@ pub struct TriggerView {
     pub next_times: Vec<DateTime<Utc>>,
 }
 
+/// The part of a trigger that says when it is due.
+#[derive(serde::Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Timing {
+    pub(crate) cron: Option<String>,
+    pub(crate) every: Option<String>,
+    pub(crate) timezone: Option<String>,
+}
+
+fn next_times(trigger: &Trigger, now: i64) -> Result<Vec<DateTime<Utc>>> {
+    let schedule = trigger.schedule()?;
+    let times = schedule.iter().flat_map(|schedule| schedule.times(now + 1)).take(TIMES_PREVIEWED);
+    Ok(times.filter_map(DateTime::from_timestamp_millis).collect())
+}
+
 impl Workspace {
+    pub fn next_times(&self, timing: Timing) -> Result<Vec<DateTime<Utc>>> {
+        let (trigger, now) = (Trigger::from(timing), self.clock.now());
+        trigger.validate(now).and_then(|()| next_times(&trigger, now))
+    }
+
     pub fn triggers(&self, workflow: &str) -> Result<Vec<TriggerView>> {
         let (reader, now) = (self.metastore.read()?, self.clock.now());
         let (workflow, states) = (Workflow::find(&reader, workflow, LATEST)?, reader.triggers(workflow)?);
         let view = |trigger: &Trigger| {
-            let schedule = trigger.schedule()?;
-            let times = schedule.iter().flat_map(|schedule| schedule.times(now + 1)).take(TIMES_PREVIEWED);
             Ok(TriggerView {
                 workflow: workflow.name.clone(),
                 name: trigger.name.clone(),
                 event: trigger.event(),
                 is_started: states.iter().any(|state| state.name == trigger.name && state.is_started),
-                next_times: times.filter_map(DateTime::from_timestamp_millis).collect(),
+                next_times: next_times(trigger, now)?,
             })
         };
         workflow.triggers.iter().map(view).collect()

@@ -15,8 +15,8 @@ pub(crate) fn position(tasks: &IndexMap<String, Task>, name: &str) -> Option<usi
 
 /// For each task, the positions of those it needs. A cycle is refused.
 pub(crate) fn needs(tasks: &IndexMap<String, Task>) -> Result<Vec<Vec<usize>>> {
-    if !(1..=MAX_TASKS).contains(&tasks.len()) {
-        fail!("a workflow has 1 to {MAX_TASKS} tasks");
+    if tasks.len() > MAX_TASKS {
+        fail!("a workflow has at most {MAX_TASKS} tasks");
     }
     let known = |own: &str, needed: &String| match position(tasks, needed) {
         Some(position) => Ok(position),

@@ -4,6 +4,7 @@
 //! process; a [`Scheduler`] notices and acts, and a new one goes on from wherever a killed one stood.
 
 mod backfill;
+mod chart;
 mod checks;
 mod clock;
 mod cluster;
@@ -14,8 +15,10 @@ mod drive;
 mod files;
 mod firing;
 mod graph;
+pub mod ipynb;
 mod jobs;
 mod log;
+pub mod notebook;
 mod objects;
 mod runner;
 mod runs;
@@ -31,18 +34,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use backfill::{Backfill, Backfilled};
+pub use chart::Chart;
 pub use clock::{Clock, SystemClock};
 pub use cluster::{ClusterDefinition, DEFAULT_CLUSTER, INTERACTIVE_CLUSTER};
-pub use dashboard::ChartView;
-pub use definitions::Chart;
+pub use dashboard::{ChartView, Exploration, Explored};
 pub use files::{read_folder, write_folder};
-pub use firing::TriggerView;
+pub use firing::{Timing, TriggerView};
 use lakemill_metastore::objects::{ObjectKind, Saved};
 use lakemill_metastore::{Metastore, Reader, Writer};
 use lakemill_types::did_you_mean;
 pub use log::Log;
 pub use objects::{Applied, SavedVersion};
-pub use runner::{Failure, Job, Place, Runner, Success};
+pub use runner::{CellRuns, Failure, Job, Place, Rows, Runner, Success};
 pub use runs::RunRequest;
 pub use scheduler::{Driver, Scheduler};
 use tokio::sync::Notify;

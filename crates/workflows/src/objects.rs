@@ -6,7 +6,8 @@ use lakemill_metastore::users::{Role, User};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::definitions::{Chart, Dashboard, Workflow, parse};
+use crate::chart::Chart;
+use crate::definitions::{Dashboard, Workflow, parse};
 use crate::files::{MAX_FILE_BYTES, file_name};
 use crate::firing::sync_triggers;
 use crate::validate::Within;
@@ -48,21 +49,39 @@ impl Workspace {
 
     /// Refused while another object uses it. Its versions are kept.
     pub fn remove(&self, kind: ObjectKind, name: &str, user: &User) -> Result<()> {
+        self.change(|writer, now| self.remove_now(writer, kind, name, user, now))
+    }
+
+    /// With its versions. Refused while another object uses it, and for kinds whose name others remember.
+    pub fn rename(&self, kind: ObjectKind, name: &str, to: &str, user: &User) -> Result<()> {
+        if matches!(kind, ObjectKind::Cluster | ObjectKind::Workflow) {
+            fail!("a {kind} cannot be renamed, as runs go by its name");
+        }
         self.change(|writer, now| {
-            let object = find(writer, kind, name, LATEST)?.object;
-            require_rights(&object, user)?;
-            writer.remove_object(kind, &object.name, &user.name, now)?;
-            match kind {
-                ObjectKind::Workflow => sync_triggers(writer, name, &[], now)?,
-                ObjectKind::Cluster => writer.set_cluster_stopped(name, false)?,
-                ObjectKind::Worksheet | ObjectKind::Dashboard => {}
+            let renamed = Object { name: to.to_owned(), ..find(writer, kind, name, LATEST)?.object };
+            require_fit(&renamed)?;
+            if writer.object(kind, to, LATEST)?.is_some() {
+                fail!(Conflict: "there is a {kind} `{to}` already");
             }
-            let users: Vec<_> = self.invalid_objects(writer, kind)?.iter().map(file_name).collect();
-            if !users.is_empty() {
-                fail!(Conflict: "{kind} `{name}` is used by {}", users.join(", "));
-            }
-            Ok(())
+            writer.hand_over(kind, name, to)?;
+            self.remove_now(writer, kind, name, user, now)
         })
+    }
+
+    fn remove_now(&self, writer: &Writer, kind: ObjectKind, name: &str, user: &User, now: i64) -> Result<()> {
+        let object = find(writer, kind, name, LATEST)?.object;
+        require_rights(&object, user)?;
+        writer.remove_object(kind, &object.name, &user.name, now)?;
+        match kind {
+            ObjectKind::Workflow => sync_triggers(writer, name, &[], now)?,
+            ObjectKind::Cluster => writer.set_cluster_stopped(name, false)?,
+            ObjectKind::Worksheet | ObjectKind::Notebook | ObjectKind::Dashboard => {}
+        }
+        let users: Vec<_> = self.invalid_objects(writer, kind)?.iter().map(file_name).collect();
+        if !users.is_empty() {
+            fail!(Conflict: "{kind} `{name}` is used by {}", users.join(", "));
+        }
+        Ok(())
     }
 
     pub fn objects(&self) -> Result<Vec<Object>> {
@@ -99,7 +118,7 @@ impl Workspace {
                 ObjectKind::Workflow => {
                     sync_triggers(writer, &object.name, &Workflow::find(writer, &object.name, LATEST)?.triggers, now)?;
                 }
-                ObjectKind::Cluster | ObjectKind::Worksheet => {}
+                ObjectKind::Cluster | ObjectKind::Worksheet | ObjectKind::Notebook => {}
             }
         }
         Ok(applied)

@@ -9,6 +9,7 @@ use lakemill_metastore::users::User;
 use tokio_util::sync::CancellationToken;
 
 use crate::Log;
+use crate::notebook::{CellRun, Notebook};
 
 /// A script, to be run in a session or a shell of its own.
 #[derive(Clone)]
@@ -38,6 +39,14 @@ impl Failure {
     }
 }
 
+pub struct Rows {
+    pub columns: Vec<lakemill_types::Column>,
+    /// An array of arrays.
+    pub json: String,
+}
+
+pub type CellRuns = Arc<parking_lot::Mutex<Vec<CellRun>>>;
+
 /// Given the number of rows written, says what is to be committed together with them.
 pub type Success = Box<dyn FnOnce(u64) -> Record + Send>;
 
@@ -57,8 +66,11 @@ pub trait Place: Send + Sync {
     /// Runs SQL, all or nothing.
     async fn write(&self, job: Job, success: Success) -> Result<(), Failure>;
 
-    /// The rows of the SQL's last query, as a JSON array of arrays. Nothing is committed.
-    async fn read(&self, job: Job) -> Result<String, Failure>;
+    /// The result of the SQL's last query. Nothing is committed.
+    async fn read(&self, job: Job) -> Result<Rows, Failure>;
+
+    /// Runs the cells from a clean state until one fails, all or nothing, and adds what each gave to `ran`.
+    async fn notebook(&self, job: Job, notebook: Notebook, ran: CellRuns, success: Success) -> Result<(), Failure>;
 
     /// Runs a shell script, whose `hive` commands work on `cluster`.
     async fn shell(&self, job: Job, cluster: &str) -> Result<(), Failure>;

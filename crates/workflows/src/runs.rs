@@ -38,6 +38,9 @@ impl Workspace {
     pub fn start(&self, workflow: &str, request: &RunRequest, user: &str, driver: &Driver) -> Result<i64> {
         self.change(|writer, now| {
             let workflow = Workflow::find(writer, workflow, LATEST)?;
+            if workflow.tasks.is_empty() {
+                fail!("workflow `{}` has no tasks yet", workflow.name);
+            }
             let (trigger, is_chosen) = (workflow.first_timed_trigger(), chosen_tasks(&workflow, request)?);
             let time = match request.date {
                 Some(date) => due_times(&workflow, trigger, date, date)?
@@ -108,6 +111,13 @@ impl Workspace {
         let reader = self.metastore.read()?;
         let run = find_run(&reader, id)?;
         Ok(reader.attempts(id, position_of(&Workflow::of_run(&reader, &run)?, task)?)?)
+    }
+
+    /// What a notebook's cells gave in a task's last attempt.
+    pub fn cell_runs(&self, id: i64, task: &str) -> Result<Vec<crate::notebook::CellRun>> {
+        let reader = self.metastore.read()?;
+        let position = position_of(&Workflow::of_run(&reader, &find_run(&reader, id)?)?, task)?;
+        Ok(reader.cell_runs(lakemill_metastore::cell_runs::Owner::Task(id, position))?)
     }
 }
 

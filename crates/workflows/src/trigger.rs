@@ -17,7 +17,7 @@ use crate::{Error, Result, fail};
 pub(crate) const MAX_QUEUED: u32 = 1000;
 const MAX_PARALLEL_RUNS: u32 = 16;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Trigger {
     /// Its number in the list, if it is not given one.
@@ -87,6 +87,12 @@ impl Schedule {
     /// The due times from `start` on.
     pub fn times(&self, start: i64) -> impl Iterator<Item = i64> {
         std::iter::successors(self.next_after(start - 1), |time| self.next_after(*time))
+    }
+}
+
+impl From<crate::Timing> for Trigger {
+    fn from(crate::Timing { cron, every, timezone }: crate::Timing) -> Self {
+        Self { cron, every, timezone, ..Self::default() }
     }
 }
 

@@ -31,10 +31,14 @@ impl Workspace {
     pub(crate) fn validate(&self, reader: &Reader, object: &Object) -> Result<()> {
         match object.kind {
             ObjectKind::Worksheet => Ok(()),
+            ObjectKind::Notebook => crate::notebook::Notebook::parse(object).map(drop),
             ObjectKind::Cluster => ClusterDefinition::parse(object).map(drop),
             ObjectKind::Dashboard => (1..).zip(parse::<Dashboard>(object)?.charts).try_for_each(|(number, chart)| {
                 let worksheet = find(reader, ObjectKind::Worksheet, &chart.worksheet, LATEST);
-                worksheet.and_then(|saved| chart.script(&saved.object.text)).map(drop).within(format!("chart {number}"))
+                worksheet
+                    .and_then(|saved| chart.script(&saved.object.text, &[]))
+                    .map(drop)
+                    .within(format!("chart {number}"))
             }),
             ObjectKind::Workflow => self.validate_workflow(reader, &Workflow::find(reader, &object.name, LATEST)?),
         }

@@ -1,17 +1,19 @@
 //! What a task does, and with whose rights.
 
 use itertools::Itertools;
-use lakemill_metastore::Reader;
+use lakemill_metastore::cell_runs::Owner;
 use lakemill_metastore::objects::ObjectKind;
 use lakemill_metastore::runs::TaskRun;
 use lakemill_metastore::users::{Role, User};
+use lakemill_metastore::{Reader, Writer};
 use tokio_util::sync::CancellationToken;
 
 use crate::checks::{self, Count};
 use crate::cluster::SCRIPTS_CLUSTER;
 use crate::dashboard::PinnedDashboard;
 use crate::drive::Context;
-use crate::{Failure, Job, Log, Place, Result, Success, Workspace, fail};
+use crate::notebook::Notebook;
+use crate::{CellRuns, Failure, Job, Log, Place, Result, Success, Workspace, fail};
 
 pub(crate) struct Work {
     pub job: Job,
@@ -21,6 +23,8 @@ pub(crate) struct Work {
 
 enum Kind {
     Worksheet,
+    /// With its run's id and its task's position.
+    Notebook(Notebook, i64, usize),
     Dashboard(PinnedDashboard),
     Checks(Vec<Count>),
     Shell,
@@ -36,7 +40,10 @@ pub(crate) fn least_rights(reader: &Reader, authors: &[String]) -> Result<User> 
             None => fail!(Denied: "this was last changed by {name}, who is no longer a user; save it again"),
         }
     }
-    users.into_iter().min_by_key(|user| user.role).map_or_else(|| fail!("this has no author"), Ok)
+    users
+        .into_iter()
+        .min_by_key(|user| (user.role, user.may_run_python()))
+        .map_or_else(|| fail!("this has no author"), Ok)
 }
 
 impl Work {
@@ -51,6 +58,10 @@ impl Work {
             _ if let Some(job) = &run.job => (Kind::Worksheet, format!("job {}", run.id), job.sql.clone(), Vec::new()),
             (Some(saved), _) if saved.object.kind == ObjectKind::Worksheet => {
                 (Kind::Worksheet, format!("worksheet {}", saved.object.name), saved.object.text, vec![saved.saved_by])
+            }
+            (Some(saved), _) if saved.object.kind == ObjectKind::Notebook => {
+                let kind = Kind::Notebook(Notebook::parse(&saved.object)?, run.id, task.position);
+                (kind, format!("notebook {}", saved.object.name), String::new(), vec![saved.saved_by])
             }
             (Some(saved), _) => {
                 let dashboard = PinnedDashboard::new(&reader, saved, task.revision)?;
@@ -99,11 +110,17 @@ impl Work {
             })
         };
         let is_outside = |text: &str| lakemill_syntax::parse(text).is_ok_and(|statement| statement.acts_outside());
-        match self.kind {
-            Kind::Shell => true,
-            Kind::Worksheet => filled(&self.job.text).is_ok_and(|script| {
+        let has_outside = |text: &str| {
+            filled(text).is_ok_and(|script| {
                 lakemill_syntax::split(&script).statements.iter().any(|piece| is_outside(&piece.text))
-            }),
+            })
+        };
+        match &self.kind {
+            Kind::Shell => true,
+            Kind::Worksheet => has_outside(&self.job.text),
+            Kind::Notebook(notebook, ..) => {
+                notebook.has_python() || notebook.cells.iter().filter_map(|cell| cell.sql.as_deref()).any(has_outside)
+            }
             Kind::Dashboard(_) | Kind::Checks(_) => false,
         }
     }
@@ -112,6 +129,22 @@ impl Work {
         let (mut charts, mut error) = (None, None);
         match &self.kind {
             Kind::Worksheet => return place.write(self.job.clone(), success).await,
+            Kind::Notebook(notebook, run, position) => {
+                let (ran, owner) = (CellRuns::default(), Owner::Task(*run, *position));
+                let keep = move |writer: &Writer, ran: &CellRuns| {
+                    writer.retain_cell_runs(owner, &[])?;
+                    ran.lock().iter().try_for_each(|run| writer.save_cell_run(owner, &run.cell.id, run))
+                };
+                let own = CellRuns::clone(&ran);
+                let success: Success = Box::new(move |rows| {
+                    Box::new(move |writer| keep(writer, &own).and_then(|()| success(rows)(writer)))
+                });
+                let outcome = place.notebook(self.job.clone(), notebook.clone(), CellRuns::clone(&ran), success).await;
+                if outcome.is_err() {
+                    workspace.metastore.write(|writer| keep(writer, &ran)).map_err(Failure::new)?;
+                }
+                return outcome;
+            }
             Kind::Shell => place.shell(self.job.clone(), &self.cluster).await?,
             Kind::Checks(counts) => checks::run(counts, place, &self.job).await?,
             Kind::Dashboard(dashboard) => {

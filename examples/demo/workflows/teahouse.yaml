@@ -4,3 +4,7 @@ tasks:
   clean_menu: {worksheet: teahouse_clean_menu, needs: [raw]}
   join: {worksheet: teahouse_join, needs: [clean_orders, clean_menu]}
   dashboard: {dashboard: teahouse, needs: [join]}
+  cities: {notebook: teahouse_cities, needs: [join]}
+  features: {worksheet: teahouse_features, needs: [join]}
+triggers:
+  - {cron: "0 2 * * *", timezone: Asia/Shanghai}

@@ -1,1 +1,4 @@
-select *, date_format(day, 'yyyy-MM') as month from teahouse.sales;
+use teahouse;
+
+select order_id, day, city, tea, family, cups, amount
+from sales;

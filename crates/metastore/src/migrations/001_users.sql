@@ -4,10 +4,11 @@ CREATE TABLE users (
     name          TEXT NOT NULL,
     role          TEXT NOT NULL,
     -- Argon2, in PHC form. NULL until a password is set.
-    password_hash TEXT
+    password_hash TEXT,
+    python        INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
-INSERT INTO users VALUES ('owner', 'owner', 'administrator', NULL);
+INSERT INTO users VALUES ('owner', 'owner', 'administrator', NULL, false);
 
 CREATE TABLE tokens (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -19,3 +20,11 @@ CREATE TABLE tokens (
     created_at INTEGER NOT NULL,
     expires_at INTEGER
 ) STRICT;
+
+CREATE TABLE past_queries (
+    id       INTEGER PRIMARY KEY,
+    user_key TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    record   TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX past_queries_by_user ON past_queries (user_key, id);

@@ -1,5 +1,5 @@
 
--- Every version of every worksheet, workflow, dashboard and cluster.
+-- Every version of every worksheet, notebook, workflow, dashboard and cluster.
 CREATE TABLE objects (
     -- Counts the saves of all objects, so that one number says what a run saw.
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -30,3 +30,11 @@ CREATE TABLE chart_data (
 ) STRICT;
 
 CREATE TABLE stopped_clusters (key TEXT PRIMARY KEY) STRICT;
+
+-- What each cell of a notebook last gave, at an editor's hand or in a task.
+CREATE TABLE cell_runs (
+    owner  TEXT NOT NULL,
+    cell   TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (owner, cell)
+) STRICT;

@@ -6,7 +6,7 @@ use axum::extract::{ConnectInfo, DefaultBodyLimit, State};
 use axum::http::header;
 use axum::response::{IntoResponse, NoContent, Redirect};
 use chrono::{DateTime, Utc};
-use lakemill_metastore::users::{self, Role, User};
+use lakemill_metastore::users::{self, User};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -15,7 +15,7 @@ use super::extract::{Json, Path, Query};
 use super::guard::{Administrator, COOKIE, Viewer};
 use super::{App, Routes, blocking};
 use crate::Result;
-use crate::accounts::SESSION_LIFE;
+use crate::accounts::{SESSION_LIFE, UserChange};
 use crate::error::fail;
 use crate::views::time;
 
@@ -76,7 +76,7 @@ struct Link {
 #[utoipa::path(get, path = "/signin", params(Link), responses((status = 303)))]
 async fn follow_link(State(app): State<App>, Query(link): Query<Link>) -> Result<impl IntoResponse> {
     let user = blocking(&app, move |app| app.accounts.use_link(&link.code)).await?;
-    Ok((begin_session(&app, user).await?, Redirect::to("/api/me")))
+    Ok((begin_session(&app, user).await?, Redirect::to("/")))
 }
 
 /// End the cookie's session.
@@ -111,7 +111,10 @@ async fn change_password(
     if login.user.password_hash.is_some() {
         app.accounts.check_password(&login.user.name, change.current.unwrap_or_default(), peer.ip()).await?;
     }
-    app.accounts.put_user(&login.user.name, None, Some(change.new)).await.map(|_| NoContent)
+    app.accounts
+        .put_user(&login.user.name, UserChange { password: Some(change.new), ..UserChange::default() })
+        .await
+        .map(|_| NoContent)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -174,14 +177,6 @@ async fn list_users(State(app): State<App>, _: Administrator) -> Result<Json<Vec
     Ok(Json(app.services.metastore().read()?.users()?))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct UserChange {
-    /// A new user is a viewer without it.
-    role: Option<Role>,
-    password: Option<String>,
-}
-
 /// Make a user, or change one.
 #[utoipa::path(put, path = "/api/users/{name}", params(("name" = String, Path)), request_body = UserChange, responses((status = 200, body = User)))]
 async fn put_user(
@@ -190,7 +185,7 @@ async fn put_user(
     Path(name): Path<String>,
     Json(change): Json<UserChange>,
 ) -> Result<Json<User>> {
-    app.accounts.put_user(&name, change.role, change.password).await.map(Json)
+    app.accounts.put_user(&name, change).await.map(Json)
 }
 
 /// Remove a user and their tokens.

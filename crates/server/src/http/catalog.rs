@@ -14,10 +14,14 @@ use crate::error::fail;
 use crate::views::Column;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_databases)).routes(routes!(list_tables)).routes(routes!(get_table))
+    Routes::new()
+        .routes(routes!(list_databases))
+        .routes(routes!(list_tables))
+        .routes(routes!(get_table))
+        .routes(routes!(list_partitions))
 }
 
-fn catalog(app: &Shared) -> Result<Transaction> {
+pub(super) fn catalog(app: &Shared) -> Result<Transaction> {
     Ok(Transaction::begin(app.services.metastore(), "")?)
 }
 
@@ -78,8 +82,43 @@ async fn get_table(
     _: Viewer,
     Path((database, name)): Path<(String, String)>,
 ) -> Result<Json<Table>> {
-    let Some(table) = catalog(&app)?.table(&database, &name)? else {
-        fail!(Unknown: "unknown table `{database}.{name}`")
+    Ok(Json(find(&catalog(&app)?, &database, &name)?.definition.into()))
+}
+
+fn find(catalog: &Transaction, database: &str, name: &str) -> Result<lakemill_metastore::Table> {
+    catalog.table(database, name)?.map_or_else(|| fail!(Unknown: "unknown table `{database}.{name}`"), Ok)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Partition {
+    name: String,
+    location: Option<String>,
+    /// Both are known of a managed table only.
+    rows: Option<u64>,
+    bytes: Option<u64>,
+}
+
+/// A table's partitions. One that is not partitioned has one, with an empty name.
+#[utoipa::path(get, path = "/api/databases/{database}/tables/{table}/partitions", params(("database" = String, Path), ("table" = String, Path)), responses((status = 200, body = Vec<Partition>)))]
+async fn list_partitions(
+    State(app): State<App>,
+    _: Viewer,
+    Path((database, name)): Path<(String, String)>,
+) -> Result<Json<Vec<Partition>>> {
+    let list = move |app: &Shared| {
+        let catalog = catalog(app)?;
+        let table = find(&catalog, &database, &name)?;
+        let view = |lakemill_metastore::Partition { name, location }| {
+            let files = table.definition.is_managed().then(|| catalog.files(&table, &name)).transpose()?;
+            let totals = files
+                .map(|files| files.iter().fold((0, 0), |(rows, bytes), file| (rows + file.rows, bytes + file.size)));
+            let (rows, bytes) = totals.unzip();
+            Ok(Partition { name, location, rows, bytes })
+        };
+        let whole = lakemill_metastore::Partition { name: String::new(), location: None };
+        let all =
+            if table.definition.partition_columns.is_empty() { vec![whole] } else { catalog.partitions(&table)? };
+        all.into_iter().map(view).collect::<Result<_>>()
     };
-    Ok(Json(table.definition.into()))
+    blocking(&app, list).await.map(Json)
 }

@@ -2,8 +2,9 @@
 
 use axum::extract::State;
 use axum::response::NoContent;
-use lakemill_engine::ClusterState;
+use lakemill_engine::{ClusterSize, ClusterState};
 use lakemill_metastore::users::{Role, User};
+use lakemill_workflows::ClusterDefinition;
 use utoipa_axum::routes;
 
 use super::extract::{Json, Path};
@@ -15,6 +16,7 @@ use crate::error::fail;
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_clusters))
+        .routes(routes!(list_sizes))
         .routes(routes!(start_cluster))
         .routes(routes!(stop_cluster))
         .routes(routes!(cancel_job))
@@ -31,6 +33,22 @@ async fn list_clusters(State(app): State<App>, Viewer(login): Viewer) -> Result<
     let jobs = clusters.iter_mut().flat_map(|cluster| &mut cluster.jobs);
     jobs.filter(|job| !may_see(&login.user, &job.user)).for_each(|job| job.label.clear());
     Ok(Json(clusters))
+}
+
+#[derive(serde::Serialize, utoipa::ToSchema)]
+struct NamedSize {
+    name: String,
+    size: ClusterSize,
+}
+
+/// What each size gives on this machine.
+#[utoipa::path(get, path = "/api/cluster-sizes", responses((status = 200, body = Vec<NamedSize>)))]
+async fn list_sizes(State(app): State<App>, _: Viewer) -> Result<Json<Vec<NamedSize>>> {
+    let named = |ClusterDefinition { name, threads, memory_bytes, queries }| NamedSize {
+        name,
+        size: ClusterSize { threads, memory_bytes, queries }.within(app.services.engine.memory_limit()),
+    };
+    Ok(Json(ClusterDefinition::sizes()?.into_iter().map(named).collect()))
 }
 
 async fn set_stopped(app: &App, name: String, is_stopped: bool) -> Result<NoContent> {

@@ -28,7 +28,10 @@ pub(super) fn complete(mut api: utoipa::openapi::OpenApi) -> utoipa::openapi::Op
         .build();
     for (path, item) in &mut api.paths.paths {
         for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten() {
-            operation.responses.responses.insert("default".to_owned(), failure.clone().into());
+            let responses = &mut operation.responses.responses;
+            // OpenMLDB's routes refuse in the shape of their answers.
+            let own = responses.get("200").filter(|_| super::openmldb::owns(path)).cloned();
+            responses.insert("default".to_owned(), own.unwrap_or_else(|| failure.clone().into()));
             let is_public = PUBLIC_PATHS.contains(&path.as_str());
             operation.security = (!is_public).then(|| vec![SecurityRequirement::new("token", [""; 0])]);
         }

@@ -3,16 +3,23 @@
 mod accounts;
 mod catalog;
 mod clusters;
+mod dashboards;
+mod deployments;
 mod description;
 mod extract;
 mod guard;
 mod imports;
+mod kept;
+mod notebooks;
 mod objects;
 mod openmldb;
 mod queries;
+mod results;
 mod runs;
+mod search;
 mod sql;
 mod status;
+mod studio;
 mod workflows;
 
 use std::convert::Infallible;
@@ -30,6 +37,9 @@ use tower::{Service, ServiceExt};
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 
+use self::kept::Kept;
+pub use self::studio::Studio;
+use crate::conversation::Conversation;
 use crate::error::Kind;
 use crate::metrics::Metrics;
 use crate::{Accounts, Error, Result, Services};
@@ -44,26 +54,39 @@ pub(crate) struct Shared {
     pub accounts: Accounts,
     pub metrics: Metrics,
     has_tls: bool,
-    sessions: sql::Sessions,
+    sessions: Kept<Conversation>,
+    uploads: Kept<imports::Upload>,
+    notebooks: Kept<notebooks::OpenNotebook>,
     queries: queries::Queries,
 }
 
 impl Shared {
     pub fn new(services: Services, has_tls: bool) -> Self {
-        let (accounts, (sessions, queries)) = (Accounts::new(services.metastore().clone()), Default::default());
-        Self { services, accounts, metrics: Metrics::new(), has_tls, sessions, queries }
+        Self {
+            accounts: Accounts::new(services.metastore().clone()),
+            services,
+            metrics: Metrics::new(),
+            has_tls,
+            sessions: Kept::new("session", 100),
+            uploads: Kept::new("upload", 32),
+            notebooks: Kept::new("open notebook", 32),
+            queries: Default::default(),
+        }
     }
 
     pub fn forget_idle_clients(&self) {
         self.sessions.forget_idle();
+        self.uploads.forget_idle();
+        self.notebooks.forget_idle();
         self.queries.forget_idle();
     }
 }
 
 pub(crate) fn service(
     app: App,
+    studio: Studio,
 ) -> impl Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send {
-    let shared = Arc::new((router(Arc::clone(&app)), app));
+    let shared = Arc::new((router(Arc::clone(&app), studio), app));
     tower::service_fn(move |request: Request<Incoming>| {
         let request = request.map(Body::new);
         let (shared, uri) = (Arc::clone(&shared), request.uri().clone());
@@ -77,33 +100,46 @@ pub(crate) fn service(
     })
 }
 
-fn router(app: App) -> Router {
+fn routes() -> Routes {
     let parts = [
         accounts::routes(),
         catalog::routes(),
         clusters::routes(),
+        dashboards::routes(),
+        deployments::routes(),
         imports::routes(),
+        notebooks::routes(),
         objects::routes(),
         openmldb::routes(),
         queries::routes(),
+        results::routes(),
         runs::routes(),
+        search::routes(),
         sql::routes(),
         status::routes(),
         workflows::routes(),
     ];
-    let (requests, their_api) = openmldb::request_route().split_for_parts();
-    let (router, mut api) = parts.into_iter().fold(description::base(), Routes::merge).split_for_parts();
-    api.merge(their_api);
+    parts.into_iter().fold(description::base(), Routes::merge)
+}
+
+/// Of every route.
+pub fn description() -> utoipa::openapi::OpenApi {
+    description::complete(routes().merge(openmldb::request_route()).into_openapi())
+}
+
+fn router(app: App, studio: Studio) -> Router {
+    let (router, requests) = (Router::from(routes()), Router::from(openmldb::request_route()));
     router
         .fallback(async |uri: Uri| {
             unknown(&uri, Error::new(Kind::Unknown, "there is no such route; /api/openapi.json lists them"))
         })
         .method_not_allowed_fallback(async |uri: Uri| unknown(&uri, StatusCode::METHOD_NOT_ALLOWED))
-        .layer(Extension(Arc::new(description::complete(api))))
+        .layer(Extension(Arc::new(description())))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(from_fn_with_state(Arc::clone(&app), guard::admit))
         .layer(CatchPanicLayer::custom(|_| Error::new(Kind::Internal, "this is a bug in Lakemill").into_response()))
         .layer(from_fn_with_state(Arc::clone(&app), observe))
+        .layer(from_fn_with_state(studio, studio::serve))
         .merge(requests)
         .with_state(app)
 }

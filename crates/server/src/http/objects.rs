@@ -1,12 +1,11 @@
-//! Worksheets, workflows, dashboards and clusters, as the text of their files.
+//! Worksheets, notebooks, workflows, dashboards and clusters, as the text of their files.
 
 use axum::extract::State;
 use axum::response::NoContent;
 use chrono::{DateTime, Utc};
-use lakemill_metastore::objects::{LATEST, Object, ObjectKind};
+use lakemill_metastore::objects::{LATEST, Listed, Object, ObjectKind};
 use lakemill_workflows::{Applied, find};
 use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -14,7 +13,7 @@ use super::extract::{Json, Path};
 use super::guard::{Editor, Viewer};
 use super::{App, Routes, blocking};
 use crate::Result;
-use crate::views::{Charts, time};
+use crate::views::time;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -22,8 +21,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_objects))
         .routes(routes!(get_object, save_object, remove_object))
         .routes(routes!(list_versions))
-        .routes(routes!(get_charts))
-        .routes(routes!(refresh_charts))
+        .routes(routes!(rename_object))
+        .routes(routes!(list_recent))
 }
 
 /// All objects.
@@ -138,21 +137,27 @@ async fn list_versions(
     ))
 }
 
-async fn charts(app: &App, dashboard: String) -> Result<Json<Charts>> {
-    blocking(app, move |app| Charts::new(app.services.workspace.charts(&dashboard)?)).await.map(Json)
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewName {
+    to: String,
 }
 
-/// A dashboard's data, as of its last refresh.
-#[utoipa::path(get, path = "/api/dashboards/{name}", params(("name" = String, Path)), responses((status = 200, body = Charts)))]
-async fn get_charts(State(app): State<App>, _: Viewer, Path(name): Path<String>) -> Result<Json<Charts>> {
-    charts(&app, name).await
+/// Rename a worksheet, notebook or dashboard that no other object uses.
+#[utoipa::path(post, path = "/api/objects/{kind}/{name}/rename", params(Named), request_body = NewName, responses((status = 204)))]
+async fn rename_object(
+    State(app): State<App>,
+    Editor(login): Editor,
+    Path(Named { kind, name }): Path<Named>,
+    Json(new): Json<NewName>,
+) -> Result<NoContent> {
+    blocking(&app, move |app| app.services.workspace.rename(kind, &name, &new.to, &login.user))
+        .await
+        .map(|()| NoContent)
 }
 
-/// Compute a dashboard's charts. Closing the connection cancels.
-#[utoipa::path(post, path = "/api/dashboards/{name}/refresh", params(("name" = String, Path)), responses((status = 200, body = Charts)))]
-async fn refresh_charts(State(app): State<App>, _: Editor, Path(name): Path<String>) -> Result<Json<Charts>> {
-    let cancel = CancellationToken::new();
-    let _abandoned = cancel.clone().drop_guard();
-    app.services.workspace.refresh(&name, cancel).await?;
-    charts(&app, name).await
+/// All objects without their text, the last saved first.
+#[utoipa::path(get, path = "/api/recent", responses((status = 200, body = Vec<Listed>)))]
+async fn list_recent(State(app): State<App>, _: Viewer) -> Result<Json<Vec<Listed>>> {
+    blocking(&app, |app| app.services.metastore().read()?.listed_objects()).await.map(Json)
 }

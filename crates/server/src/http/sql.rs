@@ -1,15 +1,12 @@
 //! Scripts whose results are streamed, and the sessions that scripts may share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use crate::json_rows::Decoder;
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
-use arrow::ipc::writer::StreamWriter;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
@@ -19,7 +16,6 @@ use futures::{FutureExt, StreamExt, stream};
 use lakemill_engine::{Session, Summary};
 use lakemill_types::render::json_rows;
 use lakemill_types::{SqlType, Zone, arrow_schema};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -32,49 +28,22 @@ use super::{App, Routes};
 use crate::Result;
 use crate::conversation::{Conversation, Encoder, Event, Running};
 use crate::error::fail;
+use crate::json_rows::Decoder;
 use crate::views::Column;
 
-const MAX_SESSIONS_OF_A_USER: usize = 100;
-const SESSION_IDLE_LIFE: Duration = Duration::from_secs(3600);
-
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(run_sql)).routes(routes!(open_session)).routes(routes!(close_session))
-}
-
-#[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<String, Kept>>);
-
-struct Kept {
-    user: String,
-    used: Instant,
-    conversation: Arc<Conversation>,
-}
-
-impl Sessions {
-    pub fn forget_idle(&self) {
-        self.0.lock().retain(|_, kept| {
-            if Arc::strong_count(&kept.conversation) > 1 {
-                kept.used = Instant::now();
-            }
-            kept.used.elapsed() < SESSION_IDLE_LIFE
-        });
-    }
-
-    fn get(&self, id: &str, login: &Login) -> Result<Arc<Conversation>> {
-        let mut all = self.0.lock();
-        let Some(kept) = all.get_mut(id).filter(|kept| kept.user == login.user.name) else {
-            fail!(Unknown: "you have no session {id}; one ends after an hour without use")
-        };
-        kept.used = Instant::now();
-        Ok(Arc::clone(&kept.conversation))
-    }
+    Routes::new()
+        .routes(routes!(run_sql))
+        .routes(routes!(split_script))
+        .routes(routes!(open_session))
+        .routes(routes!(close_session))
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Script {
     /// Statements, run in turn until one fails. Each is all or nothing.
-    sql: String,
+    pub sql: String,
     database: Option<String>,
     /// What `${name}` stands for. A value is put into the SQL as it is, as in Hive.
     #[serde(default)]
@@ -155,7 +124,7 @@ impl Script {
 #[derive(Clone, Serialize, ToSchema)]
 pub(super) struct Done {
     rows_returned: Option<u64>,
-    rows_written: Option<u64>,
+    pub rows_written: Option<u64>,
     ran_ms: u64,
 }
 
@@ -167,14 +136,7 @@ impl From<Summary> for Done {
 
 /// A whole Arrow stream, in Base64.
 fn arrow_line(batch: &RecordBatch) -> Result<String, ArrowError> {
-    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
-    // A view would bring along the whole of every buffer that it shares.
-    let own = batch
-        .columns()
-        .iter()
-        .map(|column| column.as_string_view_opt().map_or_else(|| Arc::clone(column), |texts| Arc::new(texts.gc())));
-    writer.write(&RecordBatch::try_new(batch.schema(), own.collect())?)?;
-    Ok(format!("{{\"arrow\":\"{}\"}}\n", BASE64_STANDARD.encode(writer.into_inner()?)))
+    Ok(format!("{{\"arrow\":\"{}\"}}\n", BASE64_STANDARD.encode(crate::spool::to_arrow(batch)?)))
 }
 
 fn as_lines(wants_arrow: bool) -> impl Encoder<String> {
@@ -238,6 +200,46 @@ async fn run_sql(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+struct Text {
+    sql: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Statement {
+    text: String,
+    /// Both count from 1; a column counts characters.
+    line: u64,
+    column: u64,
+    is_query: bool,
+    /// Of syntax, with its place within `text`. A statement that has variables is not checked.
+    error: Option<crate::Error>,
+}
+
+/// A script's statements, as a run would divide it.
+#[utoipa::path(post, path = "/api/statements", request_body = Text, responses((status = 200, body = Vec<Statement>)))]
+async fn split_script(
+    State(app): State<App>,
+    _: Viewer,
+    Json(Text { sql }): Json<Text>,
+) -> Result<Json<Vec<Statement>>> {
+    let statement = |lakemill_syntax::Piece { text, start }| {
+        let filled = lakemill_syntax::substitute(&text, &|_| Some("x".to_owned())).unwrap_or_default();
+        let parsed = lakemill_syntax::parse(&filled);
+        let is_query = matches!(parsed, Ok(lakemill_syntax::Statement::Query(_)));
+        let error = parsed.err().filter(|_| filled == text).map(|error| {
+            let (line, column) = error.position.map(|place| (place.line, place.column)).unzip();
+            crate::Error { line, column, ..crate::Error::new(crate::error::Kind::Invalid, error) }
+        });
+        Statement { text, line: start.line, column: start.column, is_query, error }
+    };
+    super::blocking(&app, move |_| {
+        Result::<_>::Ok(Json(lakemill_syntax::split(&sql).statements.into_iter().map(statement).collect()))
+    })
+    .await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 struct NewSession {
     cluster: Option<String>,
 }
@@ -254,19 +256,13 @@ async fn open_session(
     Viewer(login): Viewer,
     Json(wanted): Json<NewSession>,
 ) -> Result<Json<Opened>> {
-    let conversation = Arc::new(Conversation::open(&app.services, wanted.cluster.as_deref())?);
-    let (id, mut all) = (uuid::Uuid::new_v4().to_string(), app.sessions.0.lock());
-    if all.values().filter(|kept| kept.user == login.user.name).count() >= MAX_SESSIONS_OF_A_USER {
-        fail!(TooMany: "you have {MAX_SESSIONS_OF_A_USER} sessions; close some");
-    }
-    all.insert(id.clone(), Kept { user: login.user.name, used: Instant::now(), conversation });
+    let id = uuid::Uuid::new_v4().to_string();
+    app.sessions.insert(&id, &login, Conversation::open(&app.services, wanted.cluster.as_deref())?)?;
     Ok(Json(Opened { id }))
 }
 
 /// Close a session, and drop its temporary tables.
 #[utoipa::path(delete, path = "/api/sessions/{id}", params(("id" = String, Path)), responses((status = 204)))]
 async fn close_session(State(app): State<App>, Viewer(login): Viewer, Path(id): Path<String>) -> Result<NoContent> {
-    app.sessions.get(&id, &login)?;
-    app.sessions.0.lock().remove(&id);
-    Ok(NoContent)
+    app.sessions.remove(&id, &login).map(|()| NoContent)
 }

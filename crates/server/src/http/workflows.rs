@@ -1,7 +1,7 @@
 //! Starting runs: by hand, by backfill and by trigger.
 
 use axum::extract::State;
-use lakemill_workflows::{Backfill, Backfilled, Driver, RunRequest, TriggerView};
+use lakemill_workflows::{Backfill, Backfilled, Driver, RunRequest, Timing, TriggerView};
 use utoipa_axum::routes;
 
 use super::extract::{Json, Path};
@@ -15,6 +15,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(start_run))
         .routes(routes!(backfill))
         .routes(routes!(list_triggers))
+        .routes(routes!(next_times))
         .routes(routes!(start_trigger))
         .routes(routes!(pause_trigger))
 }
@@ -51,6 +52,16 @@ async fn backfill(
 #[utoipa::path(get, path = "/api/workflows/{name}/triggers", params(("name" = String, Path)), responses((status = 200, body = Vec<TriggerView>)))]
 async fn list_triggers(State(app): State<App>, _: Viewer, Path(name): Path<String>) -> Result<Json<Vec<TriggerView>>> {
     blocking(&app, move |app| app.services.workspace.triggers(&name)).await.map(Json)
+}
+
+/// When a trigger would next be due.
+#[utoipa::path(post, path = "/api/next-times", request_body = Timing, responses((status = 200, body = Vec<String>)))]
+async fn next_times(
+    State(app): State<App>,
+    _: Viewer,
+    Json(timing): Json<Timing>,
+) -> Result<Json<Vec<chrono::DateTime<chrono::Utc>>>> {
+    blocking(&app, move |app| app.services.workspace.next_times(timing)).await.map(Json)
 }
 
 async fn set_started(

@@ -106,7 +106,7 @@ impl Client {
                 let cancel = CancellationToken::new();
                 let _abandoned = cancel.clone().drop_guard();
                 tokio::select! {
-                    refreshed = self.services.workspace.refresh(&dashboard, cancel) => to_value(refreshed?)?,
+                    refreshed = self.services.workspace.refresh(&dashboard, None, cancel) => to_value(refreshed?)?,
                     _ = self.wire.next() => fail!(Cancelled: "cancelled"),
                 }
             }

@@ -88,8 +88,18 @@ impl Place for Puppet {
         if job.text == "commit, hang" { self.hang(&job).await } else { Ok(()) }
     }
 
-    async fn read(&self, _: Job) -> Result<String, Failure> {
+    async fn read(&self, _: Job) -> Result<crate::Rows, Failure> {
         Err(Failure::new("these tests have no queries"))
+    }
+
+    async fn notebook(
+        &self,
+        _: Job,
+        _: crate::notebook::Notebook,
+        _: crate::CellRuns,
+        _: Success,
+    ) -> Result<(), Failure> {
+        Err(Failure::new("these tests have no notebooks"))
     }
 
     async fn shell(&self, job: Job, _: &str) -> Result<(), Failure> {

@@ -136,8 +136,7 @@ fn a_webhook_is_called_until_it_takes_the_call() {
 #[test]
 fn a_task_has_the_least_rights_of_those_who_had_a_hand_in_it() {
     let workflow = "parameters: {p: x}\ntasks: {a: {worksheet: user}, b: {shell: echo, needs: [a]}}";
-    let (mut bench, mei) =
-        (Bench::new(NOW, workflow), User { name: "mei".to_owned(), role: Role::Editor, password_hash: None });
+    let (mut bench, mei) = (Bench::new(NOW, workflow), User::new("mei", Role::Editor));
     bench.workspace.metastore.write(|writer| writer.put_user(&mei)).unwrap();
     bench.let_go();
     let run_as_mei = |bench: &mut Bench, parameters: &[(&str, &str)]| {

@@ -62,12 +62,12 @@ pub(in crate::http) fn plain_names<'a>(method: &Method, path: &'a str) -> Option
 
 pub(in crate::http) async fn counted_call(app: &App, database: &str, name: &str, request: Request) -> Response {
     let started = Instant::now();
-    let answer = call(app, database, name, request).await;
+    let answer = call(app, database, name, request, started).await;
     app.metrics.count_feature_request(answer.is_ok(), started.elapsed());
     answer.into_response()
 }
 
-async fn call(app: &App, database: &str, name: &str, request: Request) -> Answer {
+async fn call(app: &App, database: &str, name: &str, request: Request, started: Instant) -> Answer {
     credential(&request)?.map(|credential| app.accounts.check_recently(&credential)).transpose()?;
     let body = axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES).await.map_err(refusal)?;
     let engine = &app.services.engine;
@@ -78,10 +78,13 @@ async fn call(app: &App, database: &str, name: &str, request: Request) -> Answer
             tokio::spawn(async move { engine.deployment(&database, &name).await }).await??.0
         }
     };
-    if deployed.is_quick() && body.len() <= QUICK_BODY_BYTES {
-        return answer(&deployed, &body);
-    }
-    tokio::task::spawn_blocking(move || answer(&deployed, &body)).await?
+    let is_quick = deployed.is_quick() && body.len() <= QUICK_BODY_BYTES;
+    let work = move || {
+        let answer = answer(&deployed, &body);
+        deployed.traffic.count(answer.is_ok(), started.elapsed());
+        answer
+    };
+    if is_quick { work() } else { tokio::task::spawn_blocking(work).await? }
 }
 
 fn answer(deployed: &Deployed, body: &[u8]) -> Answer {
