@@ -34,7 +34,13 @@ OWN_AFFAIRS = {
     "POST /dbs/{db}/deployments/{name}",
     "POST /refresh",
 }
-HIDDEN_FROM_VIEWERS = {"GET /api/users", "GET /api/runs/{id}/tasks/{task}/attempts", "GET /api/runs/{id}/tasks/{task}/cells", "GET /api/uploads/{id}", "GET /api/uploads/{id}/preview"}
+HIDDEN_FROM_VIEWERS = {
+    "GET /api/users",
+    "GET /api/runs/{id}/tasks/{task}/attempts",
+    "GET /api/runs/{id}/tasks/{task}/cells",
+    "GET /api/uploads/{id}",
+    "GET /api/uploads/{id}/preview",
+}
 WORKSPACE = {
     "w/worksheets/x.sql": "select n from t",
     "w/dashboards/x.yaml": "charts: [{worksheet: x, type: number, value: sum(n)}]",

@@ -25,6 +25,12 @@ impl Reader {
         }
     }
 
+    /// Of those that began.
+    pub fn last_ended_run(&self, workflow: &str) -> Result<Option<Run>> {
+        let ended = "record ->> 'started_at' IS NOT NULL AND state NOT IN ('waiting', 'running')";
+        Ok(self.runs_where(&format!("workflow_key = ? AND {ended} ORDER BY id DESC LIMIT 1"), [fold(workflow)])?.pop())
+    }
+
     /// Oldest first.
     pub fn jobs(&self) -> Result<Vec<Run>> {
         self.runs_where("workflow_key = '' ORDER BY id", [])

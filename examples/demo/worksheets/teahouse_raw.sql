@@ -16,8 +16,8 @@ with numbered as (
     select id % 190000 as n from range(200000)
 )
 select if(n % 997 = 0, null, n) as order_id,
-       date_add('2024-01-01', cast(sqrt(n / 190000) * 366 as int)) as day,
+       date_add('2024-01-01', cast(sqrt(n / 190000) * 364 as int)) as day,
        array('上海', '杭州', '成都', '上海', '北京', '广州', '上海', '杭州')[crc32(n) % 8] as city,
-       cast(crc32(n + 1) % 7 as int) as tea_id,
+       cast(least(crc32(n + 1) % 7, crc32(n + 3) % 11) as int) as tea_id,
        cast(1 + crc32(n + 2) % 4 as string) as cups
 from numbered;

@@ -85,6 +85,10 @@ export function useClusters(refetchInterval?: number): UseQueryResult<Schema["Cl
   return useFetched(["clusters"], () => api.GET("/api/clusters"), { refetchInterval });
 }
 
+export function useLastRuns(): UseQueryResult<Schema["Run"][]> {
+  return useFetched(["runs", "last"], () => api.GET("/api/last-runs"));
+}
+
 export function useRuns(workflow: string | undefined, limit: number, before?: number): UseQueryResult<Schema["Run"][]> {
   const query = { workflow, limit, before };
   return useFetched(["runs", query], () => api.GET("/api/runs", { params: { query } }));

@@ -82,8 +82,8 @@ function drawing(type: DrawnType, all: Points, first: number, isPaged: boolean) 
       cuts.push(t("{0} negative values are not drawn.", all.points.length - positive.length));
     return { points, cuts, option: pieOption(rest.length ? [...slices, other] : slices) };
   }
-  const scale =
-    type === "bar" && (all.scale === "number" || all.points.length <= BARS_AT_ONCE) ? "category" : all.scale;
+  const isEvenlySpaced = type === "bar" && (all.scale === "number" || all.points.length <= BARS_AT_ONCE);
+  const scale = isEvenlySpaced || all.points.length === 1 ? "category" : all.scale;
   const placed = scale === "category" ? all.points : all.points.filter(({ key }) => key !== null);
   if (placed.length < all.points.length) cuts.push(t("Rows whose axis is NULL are not drawn."));
   const points = isPaged ? placed.slice(first, first + BARS_AT_ONCE) : placed;

@@ -42,7 +42,11 @@ export function axesOption(
     category: {
       type: "category",
       data: points.map(({ key }) => textOf(key)),
-      axisLabel: { width: 96, overflow: "truncate" },
+      axisLabel: {
+        width: 96,
+        overflow: "truncate",
+        ...(type === "bar" && points.length > 10 && { rotate: 60, interval: 0, hideOverlap: true }),
+      },
     },
     number: { type: "value", scale: true, splitLine: { show: false } },
     time: { type: "time", axisLabel: { hideOverlap: true } },

@@ -128,7 +128,13 @@ export function Grid({ columns, total, sample, rowAt, read, onScroll, onColumn }
                   </>
                 );
                 return (
-                  <div key={index} role="columnheader" title={`${name} ${type}`} style={{ left: start, width: size }}>
+                  <div
+                    key={index}
+                    role="columnheader"
+                    title={`${name} ${type}`}
+                    data-numeric={isNumeric(type) || undefined}
+                    style={{ left: start, width: size }}
+                  >
                     {onColumn ? <button onClick={() => onColumn(index)}>{label}</button> : label}
                   </div>
                 );

@@ -3,7 +3,7 @@ import { useInputState } from "@mantine/hooks";
 import { Search } from "lucide-react";
 import { Link } from "react-router";
 
-import { useObjects, useRuns } from "../api/hooks";
+import { useLastRuns, useObjects } from "../api/hooks";
 import { t } from "../i18n";
 import { ago } from "../i18n/format";
 import { ImportNotebook } from "../notebook/ImportNotebook";
@@ -24,7 +24,7 @@ export function ObjectLink({ kind, name }: { kind: DocumentKind; name: string })
 }
 
 function LastRun({ workflow }: { workflow: string }) {
-  const run = useRuns(undefined, 200).data?.find((own) => own.workflow === workflow);
+  const run = useLastRuns().data?.find((own) => own.workflow === workflow);
   return run && <RunState state={run.state} />;
 }
 

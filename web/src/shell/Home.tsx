@@ -3,7 +3,7 @@ import { Upload } from "lucide-react";
 import { Link } from "react-router";
 
 import { pathOf, type Schema } from "../api/client";
-import { useObjects, useRuns } from "../api/hooks";
+import { useLastRuns, useObjects, useRuns } from "../api/hooks";
 import { t } from "../i18n";
 import { ago, duration } from "../i18n/format";
 import { type DocumentKind, isDocument, KINDS } from "../objects/kinds";
@@ -17,11 +17,9 @@ import { useUser } from "./user";
 const SHOWN = 12;
 
 export function Home() {
-  const [user, objects, runs] = [useUser(), useObjects(), useRuns(undefined, 200)];
+  const [user, objects, runs, last] = [useUser(), useObjects(), useRuns(undefined, 50), useLastRuns()];
   const ofWorkflows = runs.data?.filter((run) => run.cause !== "job" && run.state !== "skipped") ?? [];
-  const ended = ofWorkflows.filter((run) => run.ended_at);
-  const latest = [...Map.groupBy(ended, (run) => run.workflow).values()].flatMap((own) => own.slice(0, 1));
-  const failing = latest.filter((run) => ["failed", "interrupted"].includes(run.state));
+  const failing = last.data?.filter((run) => ["failed", "interrupted"].includes(run.state)) ?? [];
   return (
     <Page title={t("Home")} isPadded>
       {user.canEdit && (
@@ -40,7 +38,7 @@ export function Home() {
         </Section>
         <Stack>
           <Section title={t("Failing workflows")}>
-            <Loaded query={runs}>{() => <Runs runs={failing} none={t("No workflow's last run has failed.")} />}</Loaded>
+            <Loaded query={last}>{() => <Runs runs={failing} none={t("No workflow's last run has failed.")} />}</Loaded>
           </Section>
           <Section title={t("Recent runs")}>
             <Runs runs={ofWorkflows.slice(0, 8)} none={t("Runs of workflows will appear here.")} />

@@ -5,7 +5,7 @@ import { sameName } from "../api/values";
 import { assign, readYaml } from "../objects/yaml";
 
 export const TASK_KINDS = ["worksheet", "notebook", "dashboard"] as const;
-export const NODE = { width: 184, height: 54 };
+export const NODE = { width: 216, height: 54 };
 
 export type TaskKind = (typeof TASK_KINDS)[number];
 export type Place = [number, number];

@@ -100,6 +100,7 @@ function Send({ chart, query, draft, onClose }: { chart: Chart; query: string; d
         {t("Sent to {0}", name)}
       </Anchor>
     );
+    notifications.clean();
     notifications.show({ message: link });
   }
   return (

@@ -78,7 +78,7 @@ export function Results({ run, draft }: { run: Run; draft: Draft }) {
             { value: "profile", label: t("Profile"), disabled: !query },
           ]}
         />
-        {results.length > 1 && (
+        {outcome && run.statements.length > 1 && (
           <Choice
             w={340}
             aria-label={t("Statement")}

@@ -7,6 +7,7 @@ use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Sse};
 use futures::{TryStreamExt, stream};
+use lakemill_metastore::objects::ObjectKind;
 use lakemill_types::same_name;
 use lakemill_workflows::Driver;
 use serde::Deserialize;
@@ -26,6 +27,7 @@ const EVENTS_EVERY: Duration = Duration::from_millis(50);
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_runs))
+        .routes(routes!(list_last_runs))
         .routes(routes!(get_run))
         .routes(routes!(cancel_run))
         .routes(routes!(repair_run))
@@ -52,6 +54,17 @@ async fn list_runs(State(app): State<App>, _: Viewer, Query(page): Query<Page>) 
         app.services.workspace.runs(page.workflow.as_deref(), page.before.unwrap_or(i64::MAX), limit)
     });
     Ok(Json(runs.await?.into_iter().map(Run::from).collect()))
+}
+
+/// For each workflow, the last of its runs that began and has ended, without its tasks.
+#[utoipa::path(get, path = "/api/last-runs", responses((status = 200, body = Vec<Run>)))]
+async fn list_last_runs(State(app): State<App>, _: Viewer) -> Result<Json<Vec<Run>>> {
+    let runs = blocking(&app, |app| {
+        let reader = app.services.metastore().read()?;
+        let names = reader.object_names(ObjectKind::Workflow)?;
+        names.iter().filter_map(|name| reader.last_ended_run(name).transpose()).collect::<Result<Vec<_>, _>>()
+    });
+    Ok(Json(runs.await?.into_iter().map(|run| Run::from((run, Vec::new()))).collect()))
 }
 
 fn view(app: &App, id: i64) -> Result<Json<Run>> {

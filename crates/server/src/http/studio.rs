@@ -27,6 +27,7 @@ pub(super) async fn serve(State(studio): State<Studio>, request: Request, next: 
     let content_type = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
+        Some("woff2") => "font/woff2",
         Some("svg") => "image/svg+xml",
         _ => "text/html; charset=utf-8",
     };
