@@ -180,7 +180,7 @@ def test_the_first_link_signs_in_once_and_sessions_end(mill, server):
     link, browser = server.process.stdout.readline().split()[-1].removeprefix(server.url), Client(server, None)
     browser("POST", "/api/login", {"name": "owner", "password": ""}, status=401)
     assert "HttpOnly" in browser.send("GET", link).headers["set-cookie"]
-    assert browser("GET", "/api/me") == {"name": "owner", "role": "administrator"}
+    assert browser("GET", "/api/me") == {"name": "owner", "role": "administrator", "python": False}
     assert Client(server, None).send("GET", link).status_code == 401
 
     browser("PUT", "/api/me/password", {"new": "很长的 password"}, status=204)
