@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bench import backfill, chain, interfaces, latency, logs, medallion, serving, studio
+from bench import backfill, chain, flows, interfaces, latency, logs, medallion, serving, studio
 from bench.measure import Bench
 
 WORKLOADS = Path(__file__).parent / "workloads"
@@ -26,6 +26,7 @@ def main() -> None:
     tasks.add_argument("--tasks", type=int, nargs="+", default=[40])
     workloads.add_parser("interfaces", help="a small and a large result through each way in to a server")
     workloads.add_parser("studio", help="the first load, a large result and a large chart, in Chromium")
+    workloads.add_parser("flows", help="a preview, a flow beside SQL by hand, PostgreSQL and a workbook")
     offline = workloads.add_parser("backfill", help="window features and a point-in-time join for every row")
     offline.add_argument("--rows", type=int, nargs="+", default=[3_000_000])
     online = workloads.add_parser("serving", help="the same features for one request at a time, over HTTP")
@@ -53,6 +54,8 @@ def main() -> None:
             serving.compare(bench, window, args.sql.resolve())
     elif args.workload == "interfaces":
         interfaces.measure(bench)
+    elif args.workload == "flows":
+        flows.compare(bench)
     elif args.workload == "studio":
         studio.measure(bench)
     else:

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import statistics
 from collections.abc import Callable, Iterator
@@ -14,7 +13,7 @@ from typing import Any
 import psycopg
 
 from bench.measure import run
-from tests.servers import LOOPBACK, conda_program, free_ports, running
+from tests.servers import LOOPBACK, conda_program, free_ports, postgres_server, running
 
 CONNECTIONS = 8
 SECONDS = 2
@@ -66,23 +65,9 @@ class Served:
 
 
 @contextmanager
-def postgres_server(folder: Path) -> Iterator[int]:
-    programs, (port,), log = conda_program("postgresql", "17", ""), free_ports(1), folder / "postgres.log"
-    # It refuses to run as root.
-    user = ["unshare", "--map-user=1000"] if os.geteuid() == 0 else []
-    run(*user, programs / "initdb", "--no-sync", "--auth=trust", "--username=bench", "--locale=C", folder / "data")
-    settings = ["shared_buffers=1GB", "jit=off", "max_parallel_workers_per_gather=0", "unix_socket_directories="]
-    command: list[str | Path] = [*user, programs / "postgres", "-D", folder / "data", "-h", LOOPBACK, "-p", str(port)]
-    with running(
-        [*command, *(f"--{setting}" for setting in settings)], log, lambda: "ready to accept" in log.read_text()
-    ):
-        yield port
-
-
-@contextmanager
 def postgres(folder: Path, rows: Path, cards: int) -> Iterator[Served]:
-    with postgres_server(folder) as port:
-        address = f"host={LOOPBACK} port={port} user=bench dbname=postgres"
+    with postgres_server(folder, "shared_buffers=1GB", "jit=off", "max_parallel_workers_per_gather=0") as port:
+        address = f"host={LOOPBACK} port={port} user=mill dbname=postgres"
         with psycopg.connect(address, autocommit=True) as connection, connection.cursor() as cursor:
             cursor.execute("create table txn (id bigint, card text, merchant text, amount float8, ts bigint)")
             with cursor.copy("copy txn from stdin (format csv)") as copy:

@@ -31,13 +31,18 @@ use_python() {
     export PATH="$venv/bin:$PATH"
 }
 
-# Installs the browser of the studio's tests, unless there is one on PATH or in $CHROMIUM.
+# use_debian PROGRAM PACKAGE...
+# Installs Debian's packages, unless the program is on PATH.
+use_debian() {
+    command -v "$1" >/dev/null && return
+    need apt-get "install $1 yourself"
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${@:2}" >/dev/null
+}
+
+# The browser of the studio's tests. $CHROMIUM may name another build of it.
 use_chromium() {
-    if [[ -z ${CHROMIUM:-} ]] && ! command -v chromium >/dev/null; then
-        need apt-get "install Chromium, and name its program in CHROMIUM"
-        local as_root=()
-        ((EUID == 0)) || as_root=(sudo)
-        "${as_root[@]}" apt-get update -qq
-        "${as_root[@]}" apt-get install -qq --no-install-recommends chromium fonts-noto-cjk >/dev/null
-    fi
+    use_debian "${CHROMIUM:-chromium}" chromium fonts-noto-cjk
 }

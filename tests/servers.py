@@ -1,5 +1,6 @@
-"""Real S3 and HDFS servers, installed into the cache folder on first use and bound to loopback."""
+"""Real S3, HDFS and database servers, installed on first use and bound to loopback."""
 
+import getpass
 import http.client
 import os
 import secrets
@@ -20,6 +21,7 @@ from pyarrow.fs import S3FileSystem
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lakemill"
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
+DATABASE_PASSWORD = "p@ss/word-7"
 
 
 @dataclass(frozen=True)
@@ -161,3 +163,39 @@ def hdfs_server(folder: Path) -> Iterator[Server]:
         running(data_node, data_log, lambda: "Successfully sent block report" in data_log.read_text()),
     ):
         yield Server(url)
+
+
+@contextmanager
+def postgres_server(folder: Path, *settings: str) -> Iterator[int]:
+    """Gives its port. It trusts the user `mill`."""
+    programs, (port,), log = conda_program("postgresql", "17", ""), free_ports(1), folder / "postgres.log"
+    # It refuses to run as root.
+    user = ["unshare", "--map-user=1000"] if os.geteuid() == 0 else []
+    options = ["--no-sync", "--auth=trust", "--username=mill", "--locale=C", "--encoding=UTF8"]
+    subprocess.run([*user, programs / "initdb", *options, folder / "data"], check=True, stdout=subprocess.DEVNULL)
+    command: list[str | Path] = [*user, programs / "postgres", "-D", folder / "data", "-h", LOOPBACK, "-p", str(port)]
+    command += [f"--{setting}" for setting in ("unix_socket_directories=", *settings)]
+    with running(command, log, lambda: "ready to accept" in log.read_text()):
+        yield port
+
+
+@contextmanager
+def mariadb_server(folder: Path) -> Iterator[int]:
+    """Gives its port. It has a database `shop`, and a user `mill` with DATABASE_PASSWORD."""
+    (port,), log, setup = free_ports(1), folder / "mariadb.log", folder / "mariadb.sql"
+    own = ["--no-defaults", f"--datadir={folder}/mariadb", "--innodb-log-file-size=16M"]
+    subprocess.run(["mariadb-install-db", *own, "--skip-test-db"], check=True, capture_output=True)
+    grant = f"grant all on shop.* to mill@'{LOOPBACK}' identified by '{DATABASE_PASSWORD}'"
+    setup.write_text(f"create database shop character set utf8mb4;\n{grant};\n")
+    listening = [f"--bind-address={LOOPBACK}", f"--port={port}", "--socket=socket", "--skip-name-resolve"]
+    # In a zone of its own, so that a client that relies on the server's gets other times.
+    others = [f"--user={getpass.getuser()}", f"--init-file={setup}", "--default-time-zone=-03:00"]
+    program = shutil.which("mariadbd") or "/usr/sbin/mariadbd"
+    with running([program, *own, *listening, *others], log, lambda: "ready for connections" in log.read_text()):
+        yield port
+
+
+def mariadb_sql(port: int, sql: str) -> None:
+    login = ["--no-defaults", f"--host={LOOPBACK}", f"--port={port}", "--user=mill", "--default-character-set=utf8mb4"]
+    environment = os.environ | {"MYSQL_PWD": DATABASE_PASSWORD}
+    subprocess.run(["mariadb", *login, "shop"], input=sql.encode(), env=environment, check=True)

@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import duckdb
+import openpyxl
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable
@@ -97,3 +98,20 @@ def test_deltalake_follows_partitions_and_new_columns(mill):
         [2, None, None, None],
         [4, "n", "a b", date(2024, 1, 4)],
     ]
+
+
+def test_a_sheet_that_is_read_in_pieces_has_each_row_once_and_in_order(mill):
+    book = openpyxl.Workbook(write_only=True)
+    large, small = book.create_sheet("large"), book.create_sheet("small")
+    large.append(["id", "text", "day"])
+    for number in range(40000):
+        large.append([number, f'<row r="{number % 7}', date(2025, 1, 1 + number % 28)])
+    small.append(["only"])
+    small.append([1])
+    book.save(mill.folder / "b.xlsx")
+    mill("import", "b.xlsx", "--table", "large")
+    mill("import", "b.xlsx", "--table", "small", "--sheet", "small")
+    is_right = """id = n - 1 and text = concat('<row r="', id % 7) and day = date_add('2025-01-01', int(id % 28))"""
+    numbered = "select *, row_number() over () n from large"
+    assert mill.rows(f"select count(*), count_if({is_right}) from ({numbered}) own") == [[40000, 40000]]
+    assert mill.rows("select * from small") == [[1]]

@@ -10,7 +10,7 @@ function page(path: string, load: () => Promise<{ default: ComponentType }>): Ro
   return { path, lazy: async () => ({ Component: (await load()).default }) };
 }
 
-const lists = (["worksheet", "notebook", "dashboard", "workflow"] as const).map((kind) => ({
+const lists = (["worksheet", "notebook", "flow", "dashboard", "workflow"] as const).map((kind) => ({
   path: `${kind}s`,
   element: <ObjectList key={kind} kind={kind} />,
 }));
@@ -21,6 +21,8 @@ const pages: RouteObject[] = [
   page("catalog/:database?/:table?", () => import("./catalog/Catalog")),
   page("worksheets/:name", () => import("./worksheet/Worksheet")),
   page("notebooks/:name", () => import("./notebook/Notebook")),
+  page("flows/:name", () => import("./flow/Flow")),
+  page("connections", () => import("./catalog/Connections")),
   page("dashboards/:name", () => import("./dashboard/Dashboard")),
   page("workflows/:name/:tab?/:run?", () => import("./workflow/Workflow")),
   page("deployments", () => import("./features/Deployments")),

@@ -41,6 +41,11 @@ for (const [locale, colorScheme] of [
         await expect(page.getByText("189,809")).toBeVisible();
         await expect(page.locator("canvas")).toHaveCount(3);
       });
+      await visit("/flows/teahouse_favourites", "flow", async () => {
+        await page.locator('[data-id="best"]').click();
+        await button(page, t("Run to here")).click();
+        await expect(page.locator('[data-id="best"]')).toContainText(/5 /);
+      });
       await visit("/workflows/teahouse", "workflow");
       await visit("/workflows/teahouse/runs", "runs");
       await visit("/deployments/teahouse/city_pace", "deployment", async () => {
@@ -53,7 +58,7 @@ for (const [locale, colorScheme] of [
         await button(page, t("Send")).click();
         await expect(page.locator("canvas")).toBeVisible();
       });
-      for (const name of ["deployments", "clusters", "jobs", "history", "users", "account"])
+      for (const name of ["connections", "deployments", "clusters", "jobs", "history", "users", "account"])
         await visit(`/${name}`, name);
       await visit("/workflows", "search", async () => {
         await page.keyboard.press("Control+k");

@@ -66,7 +66,7 @@ impl Error {
     }
 
     /// For an error in text that the user is not looking at, such as a view's.
-    pub(crate) fn inside(self, what: impl fmt::Display) -> Self {
+    pub fn inside(self, what: impl fmt::Display) -> Self {
         Self { message: format!("in {what}: {}", self.message), position: None, ..self }
     }
 
@@ -227,6 +227,7 @@ macro_rules! plain {
 }
 plain!(
     arrow::error::ArrowError,
+    lakemill_connections::Error,
     lakemill_formats::Error,
     lakemill_import::Error,
     lakemill_online::Error,

@@ -8,6 +8,7 @@ mod bind;
 mod caller;
 mod cluster;
 mod command;
+mod connections;
 mod deployment;
 mod engine;
 mod error;

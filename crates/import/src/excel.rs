@@ -1,15 +1,14 @@
 //! A workbook's sheet, as rows of cells.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::BufReader;
+use std::io::{Read, Seek};
 
-use calamine::{Data, Reader, Sheets, open_workbook_auto};
+use calamine::{Data, Reader, Sheets, Xlsx, open_workbook_auto};
 use itertools::Itertools;
 use lakemill_types::{did_you_mean, same_name};
 
+use crate::sheet_pieces::Pieces;
 use crate::source::{Cell, Origin};
-use crate::{Import, Result, fail};
+use crate::{Import, Result, fail, parallel};
 
 /// Each row that has a value: its number, and its cells by column.
 pub(crate) type Sheet = Vec<(u64, Vec<(usize, Cell<'static>)>)>;
@@ -19,7 +18,11 @@ fn cell(data: Data) -> Option<Cell<'static>> {
         Data::Empty => return None,
         Data::String(text) => return (!text.is_empty()).then(|| Cell::written(text.into())),
         // Excel keeps 15 digits; the rest are noise from binary fractions.
-        Data::Float(x) if x.fract() != 0.0 => format!("{x:.14e}").parse().unwrap_or(x).to_string(),
+        Data::Float(x) if x.fract() != 0.0 => match x.to_string() {
+            short if short.len() <= 16 => short,
+            _ => format!("{x:.14e}").parse().unwrap_or(x).to_string(),
+        },
+        Data::Float(x) if x.abs() < 1e15 => (x as i64).to_string(),
         Data::DateTime(span) if span.is_duration() || (0.0..1.0).contains(&span.as_f64()) => {
             let seconds = (span.as_f64().abs() * 86_400.0).round() as u64;
             format!(
@@ -40,11 +43,17 @@ fn cell(data: Data) -> Option<Cell<'static>> {
     Some(Cell { text: text.into(), origin: Origin::Typed })
 }
 
-fn read_sheet(workbook: &mut Sheets<BufReader<File>>, name: &str) -> Result<Sheet> {
-    let mut rows = BTreeMap::<u64, Vec<_>>::new();
+fn read_sheet(workbook: &mut Sheets<impl Read + Seek>, name: &str) -> Result<Sheet> {
+    let mut rows = Sheet::new();
     let mut add = |(row, column): (u32, u32), data| {
-        if let Some(cell) = cell(data) {
-            rows.entry(u64::from(row) + 1).or_default().push((column as usize, cell));
+        let (Some(cell), line) = (cell(data), u64::from(row) + 1) else { return };
+        match rows.last_mut() {
+            Some((last, cells)) if *last == line => cells.push((column as usize, cell)),
+            last => {
+                let mut cells = Vec::with_capacity(last.map_or(1, |(_, cells)| cells.len()));
+                cells.push((column as usize, cell));
+                rows.push((line, cells));
+            }
         }
     };
     if let Sheets::Xlsx(workbook) = workbook {
@@ -58,10 +67,24 @@ fn read_sheet(workbook: &mut Sheets<BufReader<File>>, name: &str) -> Result<Shee
         let (top, left) = range.start().unwrap_or_default();
         range.used_cells().for_each(|(row, column, data)| add((top + row as u32, left + column as u32), data.clone()));
     }
-    Ok(rows.into_iter().collect())
+    Ok(rows)
 }
 
-fn names_in(workbook: &Sheets<BufReader<File>>) -> Vec<String> {
+/// A file need not list its cells in order.
+fn in_order(pieces: impl Iterator<Item = Sheet>) -> Sheet {
+    let mut rows = pieces.concat();
+    rows.sort_by_key(|(line, _)| *line);
+    rows.dedup_by(|later, earlier| {
+        let is_same = later.0 == earlier.0;
+        if is_same {
+            earlier.1.append(&mut later.1);
+        }
+        is_same
+    });
+    rows
+}
+
+fn names_in(workbook: &Sheets<impl Read + Seek>) -> Vec<String> {
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
     sheets.map(|sheet| sheet.name.clone()).collect()
 }
@@ -72,19 +95,35 @@ pub fn sheet_names(path: &std::path::Path) -> Vec<String> {
     is_workbook.then(|| open_workbook_auto(path).ok()).flatten().map(|workbook| names_in(&workbook)).unwrap_or_default()
 }
 
-pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
-    let mut workbook = open_workbook_auto(import.path)
-        .map_err(|error| crate::Error(format!("this is not a readable workbook: {error}")))?;
-    let names = names_in(&workbook);
-    if let Some(wanted) = &import.options.sheet {
+/// The sheet that was asked for, or else all.
+fn read_sheets(mut workbook: Sheets<impl Read + Seek>, wanted: Option<&String>) -> Result<Vec<(String, Sheet)>> {
+    let mut names = names_in(&workbook);
+    if let Some(wanted) = wanted {
         let Some(name) = names.iter().find(|name| same_name(name, wanted)) else {
             fail!("there is no sheet `{wanted}` among {}{}", names.join(", "), did_you_mean(wanted, &names));
         };
-        return read_sheet(&mut workbook, name);
+        names = vec![name.clone()];
     }
+    names.into_iter().map(|name| read_sheet(&mut workbook, &name).map(|rows| (name, rows))).collect()
+}
+
+pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
+    let (wanted, unreadable) = (import.options.sheet.as_ref(), |error: calamine::Error| {
+        crate::Error(format!("this is not a readable workbook: {error}"))
+    });
+    let mut parts = match Pieces::of(import.path, import.threads, import.memory / 4) {
+        Some(pieces) => parallel::map(import.threads, 0..pieces.count(), |_, piece| {
+            read_sheets(
+                Sheets::Xlsx(Xlsx::new(pieces.workbook(piece)?).map_err(|error| unreadable(error.into()))?),
+                wanted,
+            )
+        })?,
+        None => vec![read_sheets(open_workbook_auto(import.path).map_err(unreadable)?, wanted)?],
+    };
     let mut filled = Vec::new();
-    for name in &names {
-        filled.extend(Some((name, read_sheet(&mut workbook, name)?)).filter(|(_, rows)| !rows.is_empty()));
+    for at in 0..parts[0].len() {
+        let rows = in_order(parts.iter_mut().map(|part| std::mem::take(&mut part[at].1)));
+        filled.extend(Some((parts[0][at].0.clone(), rows)).filter(|(_, rows)| !rows.is_empty()));
     }
     let size = |(_, rows): &(_, Sheet)| rows.iter().map(|(_, cells)| cells.len()).sum::<usize>();
     let listed = filled.iter().map(|(name, _)| name).join(", ");

@@ -18,6 +18,7 @@ mod parallel;
 mod parquet_file;
 mod plan;
 mod preview;
+mod sheet_pieces;
 mod source;
 mod table;
 #[cfg(test)]
@@ -60,7 +61,8 @@ plain!(
     parquet::errors::ParquetError,
     calamine::Error,
     calamine::XlsxError,
-    rust_xlsxwriter::XlsxError
+    rust_xlsxwriter::XlsxError,
+    zip::result::ZipError
 );
 
 /// Takes the rows, in parts that are written at the same time.

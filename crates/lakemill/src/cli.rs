@@ -33,6 +33,8 @@ enum Command {
     Sql(sql::Args),
     /// Import a CSV, TSV, Excel, JSON lines or Parquet file into a table
     Import(import::Args),
+    /// Run a flow of the ETL canvas
+    Flow(crate::flow::Args),
     /// Save a folder's worksheets, notebooks, workflows, dashboards and clusters in the home
     Apply { folder: PathBuf },
     /// Write the home's worksheets, notebooks, workflows, dashboards and clusters to a folder
@@ -110,9 +112,13 @@ impl Cli {
             Command::Demo(args) => demo::run(&Home(home.0.with_file_name("lakemill-demo")), args).await?,
             Command::Serve(args) => serve::run(&home, args).await?,
             Command::Sql(args) => sql::run(&home, args).await?,
+            Command::Flow(args) => crate::flow::run(&home, args).await?,
             Command::Import(args) => import::run(&home, args).await?,
             Command::Apply { folder } => {
-                let Applied { saved, unchanged } = workspace().await?.apply(&read_folder(&folder)?, &User::owner())?;
+                let (objects, services) = (read_folder(&folder)?, home.services().await?);
+                let passwords = crate::flow::passwords(&objects)?;
+                let Applied { saved, unchanged } = services.workspace.apply(&objects, &User::owner())?;
+                passwords.iter().try_for_each(|(name, password)| services.engine.set_password(name, password))?;
                 saved.iter().for_each(|saved| eprintln!("{} {}: version {}", saved.kind, saved.name, saved.version));
                 eprintln!("{} saved, {unchanged} unchanged", saved.len());
             }

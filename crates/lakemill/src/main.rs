@@ -3,6 +3,7 @@
 mod cli;
 mod dashboard;
 mod demo;
+mod flow;
 mod hadoop;
 mod history;
 mod hive;

@@ -7,6 +7,7 @@
 mod catalog;
 pub mod cell_runs;
 mod commit;
+mod connections;
 pub mod entries;
 mod error;
 mod expiry;

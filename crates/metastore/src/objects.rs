@@ -13,19 +13,24 @@ use crate::{Reader, Result, Writer};
 #[serde(rename_all = "lowercase")]
 pub enum ObjectKind {
     Cluster,
+    Connection,
     Worksheet,
     Notebook,
+    Flow,
     Dashboard,
     Workflow,
 }
 
 impl ObjectKind {
     /// An object refers only to kinds that come before its own.
-    pub const ALL: [Self; 5] = [Self::Cluster, Self::Worksheet, Self::Notebook, Self::Dashboard, Self::Workflow];
+    pub const ALL: [Self; 7] =
+        [Self::Cluster, Self::Connection, Self::Worksheet, Self::Notebook, Self::Flow, Self::Dashboard, Self::Workflow];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Cluster => "cluster",
+            Self::Connection => "connection",
+            Self::Flow => "flow",
             Self::Worksheet => "worksheet",
             Self::Notebook => "notebook",
             Self::Dashboard => "dashboard",

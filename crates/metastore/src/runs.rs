@@ -97,6 +97,7 @@ pub enum TaskKind {
     #[default]
     Worksheet,
     Notebook,
+    Flow,
     Dashboard,
     Checks,
     Shell,

@@ -7,6 +7,7 @@ mod accounts;
 mod clusters;
 mod conversation;
 mod error;
+mod flow;
 #[expect(unused_qualifications, reason = "utoipa's macros write them")]
 mod http;
 mod jobs;

@@ -144,6 +144,26 @@ impl Place for Turn {
         running.await.map_err(failure)
     }
 
+    async fn flow(&self, job: Job, run: lakemill_workflows::FlowRun, success: Success) -> Result<(), Failure> {
+        let (mut session, engine, writes_outside) =
+            (self.session_for(&job), Arc::clone(&self.engine), run.flow.writes_outside());
+        let running = self.place.run(async move {
+            let outcome = async {
+                session.begin()?;
+                let (rows, move_watermarks) =
+                    crate::flow::run(&mut session, &engine, run, &job.variables, &job.log).await?;
+                session
+                    .commit(Some(Box::new(move |writer| move_watermarks(writer).and_then(|()| success(rows)(writer)))))
+                    .await
+            }
+            .await;
+            session.close().await;
+            outcome
+        });
+        // Running it again unasked could append the same rows to another database.
+        running.await.map_err(failure).map_err(|own| Failure { is_conflict: own.is_conflict && !writes_outside, ..own })
+    }
+
     async fn shell(&self, job: Job, cluster: &str) -> Result<(), Failure> {
         crate::shell::run(self.engine.warehouse(), job, cluster).await.map_err(Failure::new)
     }

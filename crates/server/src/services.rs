@@ -12,7 +12,7 @@ use crate::runner::Sessions;
 
 #[derive(Clone)]
 pub struct Services {
-    pub(crate) engine: Arc<Engine>,
+    pub engine: Arc<Engine>,
     pub(crate) clusters: Arc<Clusters>,
     pub workspace: Workspace,
     pub jobs: Arc<crate::JobQueue>,

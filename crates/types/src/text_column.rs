@@ -42,6 +42,12 @@ impl<'a> TextColumn<'a> {
         true
     }
 
+    /// A value as it is stored: a decimal's digits, a date's days, a timestamp's microseconds, a float's bits.
+    pub fn push_number(&mut self, number: i128) {
+        self.numbers.push(number);
+        self.nulls.append_non_null();
+    }
+
     fn number(&self, text: &str) -> Option<i128> {
         let whole = || text.strip_suffix(".0").unwrap_or(text).parse::<i64>().ok();
         Some(match *self.sql_type {

@@ -103,7 +103,7 @@ impl Workspace {
         if let Some(position) = only {
             pinned.charts = vec![chart_at(pinned.charts, position)?];
         }
-        let (job, place) = self.take_turn(dashboard, &pinned.authors, cancel).await?;
+        let (job, place) = self.take_turn(format!("dashboard {dashboard}"), &pinned.authors, cancel).await?;
         Ok(self.metastore.write(pinned.compute(&*place, &job, self.clock.now()).await.0)?)
     }
 
@@ -122,7 +122,7 @@ impl Workspace {
             let worksheet = find(&reader, ObjectKind::Worksheet, &chart.worksheet, LATEST)?;
             (chart, worksheet.object.text, [saved.saved_by, worksheet.saved_by])
         };
-        let (job, place) = self.take_turn(dashboard, &authors, cancel).await?;
+        let (job, place) = self.take_turn(format!("dashboard {dashboard}"), &authors, cancel).await?;
         let read = async |text| {
             place.read(Job { text, ..job.clone() }).await.map_err(|failure| Error::Invalid(failure.message))
         };
@@ -141,13 +141,13 @@ impl Workspace {
         Ok(Explored { columns, rows: read(script).await?.json })
     }
 
-    async fn take_turn(
+    pub(crate) async fn take_turn(
         &self,
-        dashboard: &str,
+        source: String,
         authors: &[String],
         cancel: CancellationToken,
     ) -> Result<(Job, Arc<dyn Place>)> {
-        let (source, user) = (format!("dashboard {dashboard}"), least_rights(&self.metastore.read()?, authors)?);
+        let user = least_rights(&self.metastore.read()?, authors)?;
         let job = Job {
             source,
             text: String::new(),

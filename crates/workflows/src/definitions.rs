@@ -95,6 +95,7 @@ impl Workflow {
 pub(crate) struct Task {
     worksheet: Option<String>,
     notebook: Option<String>,
+    flow: Option<String>,
     dashboard: Option<String>,
     pub checks: Option<Vec<Check>>,
     pub shell: Option<String>,
@@ -127,13 +128,14 @@ impl Task {
         let given = [
             self.worksheet.as_ref().map(|_| TaskKind::Worksheet),
             self.notebook.as_ref().map(|_| TaskKind::Notebook),
+            self.flow.as_ref().map(|_| TaskKind::Flow),
             self.dashboard.as_ref().map(|_| TaskKind::Dashboard),
             self.checks.as_ref().map(|_| TaskKind::Checks),
             self.shell.as_ref().map(|_| TaskKind::Shell),
         ];
         match given.into_iter().flatten().collect::<Vec<_>>()[..] {
             [kind] if !self.checks.as_ref().is_some_and(Vec::is_empty) => Ok(kind),
-            _ => fail!("a task has one of `worksheet`, `notebook`, `dashboard`, `checks` and `shell`"),
+            _ => fail!("a task has one of `worksheet`, `notebook`, `flow`, `dashboard`, `checks` and `shell`"),
         }
     }
 
@@ -142,6 +144,7 @@ impl Task {
         let named = [
             (ObjectKind::Worksheet, &self.worksheet),
             (ObjectKind::Notebook, &self.notebook),
+            (ObjectKind::Flow, &self.flow),
             (ObjectKind::Dashboard, &self.dashboard),
         ];
         named.into_iter().find_map(|(kind, name)| Some(find(reader, kind, name.as_ref()?, revision))).transpose()

@@ -11,7 +11,6 @@ use crate::validate::Within;
 use crate::{Error, Result, fail, ipynb};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
-const UNSUPPORTED_FOLDERS: [&str; 2] = ["flows", "connections"];
 
 fn extensions(kind: ObjectKind) -> &'static [&'static str] {
     if kind == ObjectKind::Worksheet { &["sql", "hql"] } else { &["yaml", "yml"] }
@@ -39,11 +38,6 @@ fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn read_folder(folder: &Path) -> Result<Vec<Object>> {
     fs::read_dir(folder).map_err(at(folder))?;
-    for name in UNSUPPORTED_FOLDERS {
-        if let Some(path) = visible_entries(&folder.join(name))?.first() {
-            fail!("{}: {name} are not supported", path.display());
-        }
-    }
     let (mut objects, mut names) = (Vec::new(), HashSet::new());
     for kind in ObjectKind::ALL {
         for path in visible_entries(&folder.join(format!("{kind}s")))? {
@@ -67,7 +61,10 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Object>> {
         }
     }
     if objects.is_empty() {
-        fail!("{} has no files in worksheets/, notebooks/, workflows/, dashboards/ or clusters/", folder.display());
+        fail!(
+            "{} has no files in worksheets/, notebooks/, flows/, workflows/, dashboards/, connections/ or clusters/",
+            folder.display()
+        );
     }
     Ok(objects)
 }

@@ -54,8 +54,8 @@ impl Workspace {
 
     /// With its versions. Refused while another object uses it, and for kinds whose name others remember.
     pub fn rename(&self, kind: ObjectKind, name: &str, to: &str, user: &User) -> Result<()> {
-        if matches!(kind, ObjectKind::Cluster | ObjectKind::Workflow) {
-            fail!("a {kind} cannot be renamed, as runs go by its name");
+        if matches!(kind, ObjectKind::Cluster | ObjectKind::Connection | ObjectKind::Flow | ObjectKind::Workflow) {
+            fail!("a {kind} cannot be renamed, as runs, queries or watermarks go by its name");
         }
         self.change(|writer, now| {
             let renamed = Object { name: to.to_owned(), ..find(writer, kind, name, LATEST)?.object };
@@ -74,6 +74,8 @@ impl Workspace {
         writer.remove_object(kind, &object.name, &user.name, now)?;
         match kind {
             ObjectKind::Workflow => sync_triggers(writer, name, &[], now)?,
+            ObjectKind::Connection => writer.set_sealed_password(name, None)?,
+            ObjectKind::Flow => writer.forget_watermarks(name)?,
             ObjectKind::Cluster => writer.set_cluster_stopped(name, false)?,
             ObjectKind::Worksheet | ObjectKind::Notebook | ObjectKind::Dashboard => {}
         }
@@ -118,7 +120,7 @@ impl Workspace {
                 ObjectKind::Workflow => {
                     sync_triggers(writer, &object.name, &Workflow::find(writer, &object.name, LATEST)?.triggers, now)?;
                 }
-                ObjectKind::Cluster | ObjectKind::Worksheet | ObjectKind::Notebook => {}
+                _ => {}
             }
         }
         Ok(applied)
@@ -158,6 +160,7 @@ fn require_rights(object: &Object, user: &User) -> Result<()> {
         || parse::<Workflow>(object).is_ok_and(|workflow| workflow.tasks.values().any(|task| task.shell.is_some()));
     let (needed, what) = match object.kind {
         ObjectKind::Cluster => (Role::Administrator, "a cluster"),
+        ObjectKind::Connection => (Role::Administrator, "a connection"),
         ObjectKind::Workflow if has_shell() => (Role::Administrator, "a workflow that has a shell task"),
         _ => (Role::Editor, "the workspace"),
     };

@@ -72,6 +72,9 @@ pub trait Place: Send + Sync {
     /// Runs the cells from a clean state until one fails, all or nothing, and adds what each gave to `ran`.
     async fn notebook(&self, job: Job, notebook: Notebook, ran: CellRuns, success: Success) -> Result<(), Failure>;
 
+    /// Runs a flow as one transaction, but for what it writes to other databases.
+    async fn flow(&self, job: Job, run: crate::FlowRun, success: Success) -> Result<(), Failure>;
+
     /// Runs a shell script, whose `hive` commands work on `cluster`.
     async fn shell(&self, job: Job, cluster: &str) -> Result<(), Failure>;
 }

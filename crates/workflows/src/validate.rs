@@ -32,6 +32,11 @@ impl Workspace {
         match object.kind {
             ObjectKind::Worksheet => Ok(()),
             ObjectKind::Notebook => crate::notebook::Notebook::parse(object).map(drop),
+            ObjectKind::Flow => Ok(lakemill_flows::Flow::parse(&object.text).map(drop)?),
+            ObjectKind::Connection => {
+                let address = lakemill_connections::Definition::parse(&object.text).and_then(|own| own.address());
+                address.map(drop).map_err(|error| Error::Invalid(error.0))
+            }
             ObjectKind::Cluster => ClusterDefinition::parse(object).map(drop),
             ObjectKind::Dashboard => (1..).zip(parse::<Dashboard>(object)?.charts).try_for_each(|(number, chart)| {
                 let worksheet = find(reader, ObjectKind::Worksheet, &chart.worksheet, LATEST);

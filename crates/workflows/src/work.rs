@@ -25,6 +25,7 @@ enum Kind {
     Worksheet,
     /// With its run's id and its task's position.
     Notebook(Notebook, i64, usize),
+    Flow(crate::FlowRun),
     Dashboard(PinnedDashboard),
     Checks(Vec<Count>),
     Shell,
@@ -62,6 +63,10 @@ impl Work {
             (Some(saved), _) if saved.object.kind == ObjectKind::Notebook => {
                 let kind = Kind::Notebook(Notebook::parse(&saved.object)?, run.id, task.position);
                 (kind, format!("notebook {}", saved.object.name), String::new(), vec![saved.saved_by])
+            }
+            (Some(saved), _) if saved.object.kind == ObjectKind::Flow => {
+                let kind = Kind::Flow(crate::FlowRun::new(&reader, &saved.object.name, &saved.object.text)?);
+                (kind, format!("flow {}", saved.object.name), String::new(), vec![saved.saved_by])
             }
             (Some(saved), _) => {
                 let dashboard = PinnedDashboard::new(&reader, saved, task.revision)?;
@@ -117,6 +122,7 @@ impl Work {
         };
         match &self.kind {
             Kind::Shell => true,
+            Kind::Flow(run) => run.flow.writes_outside(),
             Kind::Worksheet => has_outside(&self.job.text),
             Kind::Notebook(notebook, ..) => {
                 notebook.has_python() || notebook.cells.iter().filter_map(|cell| cell.sql.as_deref()).any(has_outside)
@@ -144,6 +150,15 @@ impl Work {
                     workspace.metastore.write(|writer| keep(writer, &ran)).map_err(Failure::new)?;
                 }
                 return outcome;
+            }
+            Kind::Flow(run) => {
+                // An attempt that lost a race must start from where the winner left off.
+                let watermarks =
+                    workspace.metastore.read().and_then(|reader| reader.watermarks(&run.name)).map_err(Failure::new)?;
+                let variables = run.variables(Default::default(), self.job.variables.clone());
+                return place
+                    .flow(Job { variables, ..self.job.clone() }, crate::FlowRun { watermarks, ..run.clone() }, success)
+                    .await;
             }
             Kind::Shell => place.shell(self.job.clone(), &self.cluster).await?,
             Kind::Checks(counts) => checks::run(counts, place, &self.job).await?,

@@ -6,5 +6,6 @@ tasks:
   dashboard: {dashboard: teahouse, needs: [join]}
   cities: {notebook: teahouse_cities, needs: [join]}
   features: {worksheet: teahouse_features, needs: [join]}
+  favourites: {flow: teahouse_favourites, needs: [clean_orders, clean_menu]}
 triggers:
   - {cron: "0 2 * * *", timezone: Asia/Shanghai}

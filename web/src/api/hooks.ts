@@ -68,6 +68,14 @@ export function tablesQuery(database: string) {
   });
 }
 
+export function remoteTablesQuery(name: string) {
+  return queryOptions({
+    queryKey: ["remote tables", name],
+    queryFn: () => dataOf(api.GET("/api/connections/{name}/tables", { params: { path: { name } } })),
+    staleTime: 30_000,
+  });
+}
+
 export function useDatabaseNames(): string[] {
   return useQuery(databasesQuery).data?.map(({ name }) => name) ?? [];
 }

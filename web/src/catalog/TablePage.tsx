@@ -110,7 +110,7 @@ function Described({ path, table }: { path: Named; table: Schema["Table"] }) {
   );
 }
 
-function Queried({ sql, limit }: { sql: string; limit?: number }) {
+export function Queried({ sql, limit }: { sql: string; limit?: number }) {
   return (
     <Loaded query={useSql(sql, { gcTime: 0 })}>
       {(found) => (

@@ -21,10 +21,13 @@ const colours = HighlightStyle.define([
   { tag: tags.comment, color: "var(--mantine-color-dimmed)" },
 ]);
 
-const LANGUAGES = { sql: sqlSupport, python, yaml, markdown: () => EditorView.lineWrapping } satisfies Record<
-  string,
-  () => Extension
->;
+const LANGUAGES = {
+  sql: sqlSupport,
+  expression: () => [sqlSupport(false), EditorView.lineWrapping],
+  python,
+  yaml,
+  markdown: () => EditorView.lineWrapping,
+} satisfies Record<string, () => Extension>;
 
 const fromOutside = Annotation.define<boolean>();
 
@@ -58,7 +61,7 @@ export function Editor({ label, language, value, hint = "", autoFocus, onChange,
     const extensions = [
       keymap.of([...keys, ...defaultKeymap, ...historyKeymap, ...searchKeymap]),
       [
-        lineNumbers(),
+        language === "expression" ? [] : lineNumbers(),
         history(),
         closeBrackets(),
         bracketMatching(),

@@ -102,13 +102,13 @@ async function diagnose({ state }: EditorView): Promise<Diagnostic[]> {
   );
 }
 
-export function sqlSupport(): Extension {
+export function sqlSupport(isScript = true): Extension {
   return [
     hive.extension,
     hive.language.data.of({ autocomplete: keywordCompletionSource(hive) }),
     hive.language.data.of({ autocomplete: (context: CompletionContext) => fromCatalog(context).catch(() => null) }),
     failure,
-    linter(diagnose, {
+    linter(isScript ? diagnose : null, {
       delay: 600,
       needsRefresh: ({ state, startState }) => state.field(failure) !== startState.field(failure),
     }),

@@ -104,7 +104,7 @@ export function Grid({ columns, total, sample, rowAt, read, onScroll, onColumn }
       <div
         ref={ref}
         role="grid"
-        className="grid fill scroll"
+        className="grid fill scroll nokey"
         tabIndex={0}
         aria-label={t("Rows")}
         aria-rowcount={total + 1}
@@ -179,9 +179,18 @@ export function Grid({ columns, total, sample, rowAt, read, onScroll, onColumn }
 }
 
 /** For rows that are all at hand. */
-export function TableGrid({ columns, rows }: Table) {
+export function TableGrid({ columns, rows, onColumn }: Table & Pick<Props, "onColumn">) {
   const read = async (first: number, length: number) => rows.slice(first, first + length);
-  return <Grid columns={columns} total={rows.length} sample={rows} rowAt={(row) => rows[row]} read={read} />;
+  return (
+    <Grid
+      columns={columns}
+      total={rows.length}
+      sample={rows}
+      rowAt={(row) => rows[row]}
+      read={read}
+      onColumn={onColumn}
+    />
+  );
 }
 
 /** As high as its rows, up to `most` of them. */

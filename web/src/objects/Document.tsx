@@ -118,7 +118,7 @@ export function DocumentPage({ draft, actions, menu, children }: PageProps) {
                       {t("Edit as text")}
                     </Menu.Item>
                   )}
-                  {kind !== "workflow" && (
+                  {kind !== "workflow" && kind !== "flow" && (
                     <Menu.Item leftSection={<Pencil />} onClick={askToRename}>
                       {t("Rename")}
                     </Menu.Item>

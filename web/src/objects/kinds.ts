@@ -1,9 +1,9 @@
-import { FileCode2, LayoutDashboard, type LucideIcon, NotebookText, Workflow } from "lucide-react";
+import { FileCode2, LayoutDashboard, type LucideIcon, NotebookText, Route, Workflow } from "lucide-react";
 
 import { pathOf } from "../api/client";
 import { t } from "../i18n";
 
-export type DocumentKind = "worksheet" | "notebook" | "dashboard" | "workflow";
+export type DocumentKind = "worksheet" | "notebook" | "flow" | "dashboard" | "workflow";
 
 interface Kind {
   icon: LucideIcon;
@@ -31,6 +31,14 @@ export const KINDS: Record<DocumentKind, Kind> = {
     create: t("New notebook"),
     hint: t("A notebook mixes SQL, Python, charts and notes. Later cells read the results of earlier ones."),
     blank: "cells: []\n",
+  },
+  flow: {
+    icon: Route,
+    singular: t("ETL flow"),
+    plural: t("ETL flows"),
+    create: t("New ETL flow"),
+    hint: t("A flow cleans and joins files, tables and other databases on a canvas, without SQL."),
+    blank: "nodes: {}\n",
   },
   dashboard: {
     icon: LayoutDashboard,

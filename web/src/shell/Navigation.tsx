@@ -1,6 +1,7 @@
 import { Group, Menu, Text, useComputedColorScheme, useMantineColorScheme } from "@mantine/core";
 import { spotlight } from "@mantine/spotlight";
 import {
+  Cable,
   CircleUser,
   Cpu,
   Database,
@@ -53,6 +54,7 @@ export function Navigation() {
       </button>
       <Entry to="/" icon={House} label={t("Home")} />
       <Entry to="/catalog" icon={Database} label={t("Data")} />
+      <Entry to="/connections" icon={Cable} label={t("Connections")} />
       <Heading label={t("Work")} />
       {Object.entries(KINDS).map(([kind, { icon, plural }]) => (
         <Entry key={kind} to={`/${kind}s`} icon={icon} label={plural} />

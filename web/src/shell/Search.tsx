@@ -1,7 +1,7 @@
 import { useDebouncedValue } from "@mantine/hooks";
 import { Spotlight } from "@mantine/spotlight";
 import { keepPreviousData } from "@tanstack/react-query";
-import { Cpu, Search as SearchIcon, Table2, Zap } from "lucide-react";
+import { Cable, Cpu, Search as SearchIcon, Table2, Zap } from "lucide-react";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 
@@ -12,7 +12,7 @@ import { isDocument, KINDS, linkTo } from "../objects/kinds";
 
 function placeOf({ kind, database, name }: Schema["Found"]) {
   if (isDocument(kind)) return { Icon: KINDS[kind].icon, path: linkTo(kind, name) };
-  if (!database) return { Icon: Cpu, path: "/clusters" };
+  if (!database) return { Icon: kind === "cluster" ? Cpu : Cable, path: `/${kind}s` };
   return kind === "table"
     ? { Icon: Table2, path: pathOf("catalog", database, name) }
     : { Icon: Zap, path: pathOf("deployments", database, name) };

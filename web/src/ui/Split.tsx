@@ -5,8 +5,14 @@ import { t } from "../i18n";
 const within = (percent: number) => Math.max(10, Math.min(85, percent));
 
 /** One pane above another, with a line between them to drag. */
-export function Split({ children: [upper, lower] }: { children: [ReactNode, ReactNode] }) {
-  const [percent, setPercent] = useState(36);
+export function Split({
+  initial = 36,
+  children: [upper, lower],
+}: {
+  initial?: number;
+  children: [ReactNode, ReactNode];
+}) {
+  const [percent, setPercent] = useState(initial);
   return (
     <div className="column fill">
       <div className="column" style={{ height: `${percent}%`, flex: "none" }}>

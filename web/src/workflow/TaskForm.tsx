@@ -38,7 +38,7 @@ export function TaskForm({ name: saved, task: initial, tasks, onSave, onDelete, 
   const save = useMutation({ mutationFn: () => onSave(name.trim(), changed) });
   const run = (part: Schema["RunRequest"]) => () => onRun({ tasks: [saved], ...part });
   return (
-    <form className="column fill" onSubmit={submitting(save.mutate)}>
+    <form className="column fill nokey" onSubmit={submitting(save.mutate)}>
       <Group className="bar" gap={2} pr={6}>
         <Title order={2} flex={1}>
           {isNew ? t("New task") : t("Task")}

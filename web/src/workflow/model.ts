@@ -4,7 +4,7 @@ import type { Document } from "yaml";
 import { sameName } from "../api/values";
 import { assign, readYaml } from "../objects/yaml";
 
-export const TASK_KINDS = ["worksheet", "notebook", "dashboard"] as const;
+export const TASK_KINDS = ["worksheet", "notebook", "flow", "dashboard"] as const;
 export const NODE = { width: 216, height: 54 };
 
 export type TaskKind = (typeof TASK_KINDS)[number];
@@ -58,7 +58,7 @@ export function kindOf(task: Task): TaskKind | undefined {
 }
 
 /** Whether `task` is `other`, or waits for it by any path. */
-export function dependsOn(tasks: Map<string, Task>, task: string, other: string): boolean {
+export function dependsOn(tasks: Map<string, Pick<Task, "needs">>, task: string, other: string): boolean {
   const seen = new Set([task]);
   for (const name of seen) tasks.get(name)?.needs?.forEach((need) => seen.add(need));
   return seen.has(other);
@@ -76,9 +76,13 @@ export function changeNeeds(
   }
 }
 
-export function arranged(tasks: Map<string, Task>): Map<string, Place> {
-  const graph = new Graph().setGraph({ rankdir: "TB", ranksep: 44, nodesep: 32 }).setDefaultEdgeLabel(() => ({}));
-  for (const name of tasks.keys()) graph.setNode(name, { ...NODE });
+export function arranged(
+  tasks: Map<string, Pick<Task, "needs">>,
+  size = NODE,
+  rankdir: "TB" | "LR" = "TB",
+): Map<string, Place> {
+  const graph = new Graph().setGraph({ rankdir, ranksep: 44, nodesep: 32 }).setDefaultEdgeLabel(() => ({}));
+  for (const name of tasks.keys()) graph.setNode(name, { ...size });
   for (const [name, { needs }] of tasks) needs?.forEach((need) => graph.setEdge(need, name));
   layout(graph);
   return new Map(tasks.keys().map((name) => [name, [Math.round(graph.node(name).x), Math.round(graph.node(name).y)]]));

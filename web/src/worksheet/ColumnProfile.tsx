@@ -3,31 +3,31 @@ import { useQuery } from "@tanstack/react-query";
 import { X } from "lucide-react";
 
 import { ONCE } from "../api/hooks";
-import { type Column, isNumeric, numberOf, textOf } from "../api/values";
+import { type Column, isNumeric, numberOf, type Table, textOf } from "../api/values";
 import { locale, t } from "../i18n";
 import { count } from "../i18n/format";
 import { Facts } from "../ui/Fields";
 import { IconButton } from "../ui/IconButton";
 import { Loaded } from "../ui/Loaded";
-import type { Run } from "./useRun";
 
 const BINS = 20;
 
 interface Props {
-  run: Run;
+  /** Of the run whose result this is. */
+  id: string;
+  read: (sql: string, signal: AbortSignal) => Promise<Table>;
   query: string;
   columns: Column[];
   at: number;
   onClose: () => void;
 }
 
-async function measure({ run: { session, variables }, query, columns, at }: Props, signal: AbortSignal) {
+async function measure({ read: run, query, columns, at }: Props, signal: AbortSignal) {
   const { type } = columns[at]!;
   // By position, as two columns may have one name.
   const value = /^(array|map|struct)/.test(type) ? `cast(c${at} as string)` : `c${at}`;
   const source = `(select ${value} as v from (${query}\n) result (${columns.map((_, own) => `c${own}`).join(", ")})) own`;
-  const read = async (list: string, rest = "") =>
-    (await session.read({ sql: `select ${list} from ${source} ${rest}`, variables }, signal)).rows;
+  const read = async (list: string, rest = "") => (await run(`select ${list} from ${source} ${rest}`, signal)).rows;
   const [rows, present, distinct, least, most] = (
     await read("count(*), count(v), count(distinct v), min(v), max(v)")
   )[0]!;
@@ -52,9 +52,9 @@ async function measure({ run: { session, variables }, query, columns, at }: Prop
 }
 
 export function ColumnProfile(props: Props) {
-  const { run, query, columns, at, onClose } = props;
+  const { id, query, columns, at, onClose } = props;
   const measured = useQuery({
-    queryKey: ["column", run.query.id, query, at],
+    queryKey: ["column", id, query, at],
     queryFn: ({ signal }) => measure(props, signal),
     ...ONCE,
   });

@@ -60,7 +60,14 @@ export function Results({ run, draft }: { run: Run; draft: Draft }) {
           onColumn={query ? (chosen) => profile({ id, at, column: chosen }) : undefined}
         />
         {query && column !== undefined && (
-          <ColumnProfile run={run} query={query} columns={own.columns} at={column} onClose={() => profile(undefined)} />
+          <ColumnProfile
+            id={id}
+            read={(sql, signal) => run.session.read({ sql, variables: run.variables }, signal)}
+            query={query}
+            columns={own.columns}
+            at={column}
+            onClose={() => profile(undefined)}
+          />
         )}
       </div>
     );

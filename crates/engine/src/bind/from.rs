@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use datafusion::common::{ScalarValue, TableReference};
-use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{JoinType, LogicalPlanBuilder};
-use itertools::Itertools;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::JoinType;
 use lakemill_functions as functions;
 use lakemill_syntax::Name;
 use lakemill_syntax::ast::{self, TableFactor, TableVersion};
 use lakemill_types::{SqlType, same_name};
 
 use super::call::name_parts;
-use super::{Binder, Field, Relation, Scope};
+use super::{Binder, Relation, Scope};
 use crate::error::{At, Result, fail, refuse};
 
 impl Binder<'_> {
@@ -62,6 +60,9 @@ impl Binder<'_> {
                 ])?;
                 let (rows, buckets) = match args {
                     Some(call) if name.to_string().eq_ignore_ascii_case("range") => (self.range(&call.args)?, None),
+                    Some(call) if name.to_string().eq_ignore_ascii_case("read_file") => {
+                        (self.loose_file(&call.args)?, None)
+                    }
                     Some(_) => return self.lateral_view(Relation::one_row(), factor, false),
                     None => self.named_relation(name, version.as_ref())?,
                 };
@@ -91,7 +92,12 @@ impl Binder<'_> {
         let name = match name_parts(name)?[..] {
             [table] => Name { database: None, name: table.clone() },
             [database, table] => Name { database: Some(database.clone()), name: table.clone() },
-            _ => fail!("`{name}` is not a table's name: write `table` or `database.table`"),
+            [connection, schema, table] if version.is_none() => {
+                return Ok((self.remote(connection, schema, table)?, None));
+            }
+            _ => fail!(
+                "`{name}` is not a table's name: write `table`, `database.table`, or without a version `connection.schema.table`"
+            ),
         };
         let cte = self.ctes.iter().rposition(|cte| same_name(&cte.alias.name.value, &name.name.value));
         if let (Some(index), None) = (cte, &name.database) {
@@ -118,11 +124,10 @@ impl Binder<'_> {
                 _ => fail!("range() needs constant integers"),
             }
         }
-        let source = provider_as_source(Arc::new(crate::scan::RangeSource::new(&bounds)?));
-        let plan = LogicalPlanBuilder::scan(TableReference::bare(self.work.unique("range")), source, None)?.build()?;
-        let columns = plan.schema().columns().into_iter();
-        let fields =
-            columns.map(|column| Field { column, ..Field::new(self.work, "id", SqlType::BigInt) }).collect_vec();
-        Ok(Relation { plan, fields })
+        self.provided(
+            "range",
+            Arc::new(crate::scan::RangeSource::new(&bounds)?),
+            &[lakemill_types::Column::new("id", SqlType::BigInt)],
+        )
     }
 }

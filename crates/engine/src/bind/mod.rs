@@ -11,6 +11,7 @@ mod generator;
 mod grouping;
 mod join;
 mod last_join;
+mod outside;
 mod query;
 mod relation;
 mod sample;

@@ -61,6 +61,10 @@ impl Binder<'_> {
                 }
                 other => return Ok(Transformed::no(other)),
             };
+            // It then numbers the rows in their own order, which only one stream keeps.
+            if function.fun.name() == "row_number" && spec.partition_by.is_empty() && spec.order_by.is_empty() {
+                self.work.run_as_one_stream();
+            }
             let (partition_by, order_by, window_frame) = (partition_by.clone(), order_by.clone(), window_frame.clone());
             let params = WindowFunctionParams { partition_by, order_by, window_frame, ..function.params };
             Ok(replaced(Expr::from(WindowFunction { fun: function.fun, params })))

@@ -26,11 +26,14 @@ use super::memory::Pool;
 use super::spilling::SpillLargeInputs;
 use super::window::bound_windows;
 use crate::error::Result;
-use crate::scan::{OnlineSource, RangeSource, TableSource};
+use crate::scan::{LooseFile, OnlineSource, RangeSource, RemoteSource, TableSource};
 use crate::work::Work;
 
 /// Up to here one stream is faster than several, and gives rows in the same order every time.
 const SMALL_INPUT_ROWS: u64 = 20_000;
+
+/// What a source outside the warehouse is taken to have, so that it is planned to spill.
+const UNCOUNTED_ROWS: u64 = 1 << 32;
 
 pub(crate) struct Prepared {
     logical: LogicalPlan,
@@ -180,6 +183,11 @@ impl Shape {
                 Some(table) => table.estimated_rows(&filters).await?,
                 None if let Some(online) = provider.downcast_ref::<OnlineSource>() => {
                     online.snapshot(&filters).await?.rows() as u64
+                }
+                None if provider.downcast_ref::<RemoteSource>().is_some()
+                    || provider.downcast_ref::<LooseFile>().is_some() =>
+                {
+                    UNCOUNTED_ROWS
                 }
                 None => provider.downcast_ref::<RangeSource>().map_or(0, |range| range.rows as u64),
             });

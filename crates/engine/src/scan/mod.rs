@@ -2,18 +2,22 @@
 
 mod file_options;
 mod folder;
+mod loose_file;
 mod managed;
 mod online;
 mod partitions;
 mod range;
+mod remote;
 mod source;
 mod splits;
 
 pub(crate) use file_options::{FORMAT_OPTIONS, format_of_options};
 pub(crate) use folder::format_of;
+pub(crate) use loose_file::LooseFile;
 pub(crate) use online::OnlineSource;
 pub(crate) use partitions::{matching_partitions, partition_batch};
 pub(crate) use range::RangeSource;
+pub(crate) use remote::RemoteSource;
 pub(crate) use source::matching_files;
 pub(crate) use source::{Contents, FILE_COLUMN, POSITION_BASE_COLUMN, TableSource};
 

@@ -1,5 +1,5 @@
 
--- Every version of every worksheet, notebook, workflow, dashboard and cluster.
+-- Every version of every object of the workspace.
 CREATE TABLE objects (
     -- Counts the saves of all objects, so that one number says what a run saw.
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -38,3 +38,9 @@ CREATE TABLE cell_runs (
     record TEXT NOT NULL,
     PRIMARY KEY (owner, cell)
 ) STRICT;
+
+-- Encrypted with the home's secret.key.
+CREATE TABLE passwords (connection_key TEXT PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
+
+-- How far each incremental node of a flow has read.
+CREATE TABLE watermarks (flow_key TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (flow_key, key)) STRICT;

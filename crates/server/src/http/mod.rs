@@ -7,6 +7,7 @@ mod dashboards;
 mod deployments;
 mod description;
 mod extract;
+mod flows;
 mod guard;
 mod imports;
 mod kept;
@@ -107,6 +108,7 @@ fn routes() -> Routes {
         clusters::routes(),
         dashboards::routes(),
         deployments::routes(),
+        flows::routes(),
         imports::routes(),
         notebooks::routes(),
         objects::routes(),

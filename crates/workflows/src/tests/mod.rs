@@ -92,6 +92,10 @@ impl Place for Puppet {
         Err(Failure::new("these tests have no queries"))
     }
 
+    async fn flow(&self, job: Job, _: crate::FlowRun, success: Success) -> Result<(), Failure> {
+        self.write(job, success).await
+    }
+
     async fn notebook(
         &self,
         _: Job,
