@@ -71,6 +71,7 @@ WRITES = [
     "load data inpath '/u' into table t",
     "insert overwrite directory '/u' select 1",
     "dfs -mkdir /u",
+    "select * from read_file('/u.csv')",
     "select 1 into outfile '/u'",
     "load data infile '/u' into table t",
     "insert into online table t values (2)",

@@ -93,11 +93,12 @@ impl Dialect {
             }
         };
         match comparison {
+            // Not even for NULL: in PostgreSQL a record with a NULL in it is not NOT NULL.
+            _ if !own.is_comparable => None,
             Comparison::IsNotNull => Some(format!("{name} IS NOT NULL")),
             // MySQL's zero dates arrive as NULL.
             Comparison::IsNull if self == Self::Mysql && matches!(sql_type, SqlType::Date | SqlType::Timestamp) => None,
             Comparison::IsNull => Some(format!("{name} IS NULL")),
-            _ if !own.is_comparable => None,
             Comparison::In(all) => {
                 let all: Option<Vec<_>> = all.iter().map(|literal| spelled(literal, 0)).collect();
                 Some(format!("{name} IN ({})", all.filter(|all| !all.is_empty())?.iter().join(", ")))

@@ -4,7 +4,7 @@ import { Button, Menu } from "@mantine/core";
 import { useDebouncedValue, useHotkeys } from "@mantine/hooks";
 import { notifications } from "@mantine/notifications";
 import { ReactFlowProvider } from "@xyflow/react";
-import { Braces, MousePointerClick, Play, Redo2, RotateCcw, Undo2 } from "lucide-react";
+import { Braces, MousePointerClick, Play, Redo2, RotateCcw, Settings2, Undo2 } from "lucide-react";
 import { useMemo, useRef, useState } from "react";
 
 import { api, dataOf } from "../api/client";
@@ -35,7 +35,7 @@ import {
   usePlan,
   worded,
 } from "./model";
-import { NodeForm } from "./NodeForm";
+import { FORM_WIDTH, NodeForm } from "./NodeForm";
 import { NodeOutput } from "./NodeOutput";
 import { NodePalette } from "./NodePalette";
 import { useTrials } from "./useTrials";
@@ -236,7 +236,7 @@ function View({ draft, text, kinds }: DocumentProps & { kinds: Kind[] }) {
             />
           )}
         </Split>
-        {chosen && node && kind && (
+        {chosen && node && kind ? (
           <NodeForm
             key={chosen}
             kind={kind}
@@ -244,6 +244,10 @@ function View({ draft, text, kinds }: DocumentProps & { kinds: Kind[] }) {
             inputs={inputs.map((own) => own?.columns ?? [])}
             onChange={(changed) => change(new Map(nodes).set(chosen, { ...node, ...changed }), true)}
           />
+        ) : (
+          <aside className="side column" style={{ width: FORM_WIDTH }}>
+            <Empty icon={Settings2} title={t("Choose a node to set it up")} />
+          </aside>
         )}
       </div>
       {dialog}

@@ -24,6 +24,8 @@ import { IconButton } from "../ui/IconButton";
 import { ExpressionInput } from "./ExpressionInput";
 import { type FlowNode, type Kind, type Settings, worded } from "./model";
 
+export const FORM_WIDTH = 288;
+
 type Field = Schema["NodeField"];
 
 interface Props {
@@ -35,7 +37,7 @@ interface Props {
 
 export function NodeForm({ kind, node, ...rest }: Props & { kind: Kind; node: FlowNode }) {
   return (
-    <aside className="side column" style={{ width: 288 }} aria-label={t("Settings")}>
+    <aside className="side column" style={{ width: FORM_WIDTH }} aria-label={t("Settings")}>
       <div className="bar">
         <Title order={2}>{worded(kind.label)}</Title>
       </div>

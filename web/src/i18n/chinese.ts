@@ -426,6 +426,7 @@ export const chinese = {
   "Run from the start": "全量运行",
   "Incremental nodes read all their rows again. A target that appends then gets them twice.":
     "增量节点将重新读取全部数据，追加方式的目标源会因此出现重复行。",
+  "Choose a node to set it up": "选择节点即可配置",
   "Choose a node to see its rows": "选择节点即可查看数据",
   "Only Run writes. Previews and Run to here never do.": "只有“运行”会写入数据，预览和“执行到此处”不会。",
   Nodes: "节点",

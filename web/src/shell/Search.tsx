@@ -50,6 +50,7 @@ export function Search() {
       tagsToIgnore={[]}
       triggerOnContentEditable
       scrollable={actions.length > 7}
+      scrollAreaProps={{ viewportProps: { tabIndex: 0 } }}
       nothingFound={text && found.isFetched ? (found.error?.message ?? t("Nothing matches")) : undefined}
       searchProps={{ leftSection: <SearchIcon />, placeholder: hint, "aria-label": hint, size: "lg" }}
       attributes={{ content: { "aria-label": t("Search") } }}

@@ -23,7 +23,7 @@ import { Empty } from "./Page";
 
 type Place = [number, number];
 
-const FIT = { maxZoom: 1, padding: 0.12 };
+const FIT = { maxZoom: 1, padding: "28px" } as const;
 const ARROW = { markerEnd: { type: MarkerType.ArrowClosed, color: "#868e96" } };
 const LABELS = {
   "controls.zoomIn.ariaLabel": t("Zoom in"),

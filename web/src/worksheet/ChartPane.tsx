@@ -78,7 +78,7 @@ function Send({ chart, query, draft, onClose }: { chart: Chart; query: string; d
   const [title, setTitle] = useInputState("");
   const name = typed ?? dashboards[0] ?? "";
   async function send(): Promise<void> {
-    if ((await splitScript(draft.state.text)).at(-1)?.text !== query) {
+    if ((await splitScript(draft.state.text)).at(-1)?.text.replaceAll("\r\n", "\n") !== query) {
       throw new Error(t("A dashboard shows its worksheet's last statement, and this result is of another."));
     }
     await draft.save();

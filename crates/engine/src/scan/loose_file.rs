@@ -33,6 +33,7 @@ pub(crate) struct LooseFile {
 impl LooseFile {
     /// `options` are those of `lakemill import`.
     pub fn new(work: &Work, location: &str, options: &[String]) -> Result<Self> {
+        work.settings.caller.require(lakemill_metastore::users::Role::Editor, "read files that are no table's")?;
         let (mounts, location) = (work.callers_mounts(), lakemill_files::Location::parse(location)?);
         mounts.check(&location)?;
         let Some(path) = mounts.host_path(&location)? else {

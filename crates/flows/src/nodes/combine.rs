@@ -47,8 +47,13 @@ pub(super) fn kinds() -> Vec<Kind> {
         kind("join", "JOIN|JOIN", join_form, join).taking(2, 2),
         kind("append_rows", "Append rows|合并行", append_form, append_rows).taking(2, MAX_APPENDED),
         kind("append_columns", "Append columns|合并列", Vec::new(), append_columns).taking(2, 2),
-        kind("compare", "Compare old and new|比较新旧数据", vec![Columns.field("keys", "Key|主键列")], compare)
-            .taking(2, 2),
+        kind(
+            "compare",
+            "Compare|比较新旧数据",
+            vec![Columns.field("keys", "Key; the upper input is the old one|主键列（上方输入为旧数据）")],
+            compare,
+        )
+        .taking(2, 2),
     ]
 }
 
