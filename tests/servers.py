@@ -180,7 +180,7 @@ def postgres_server(folder: Path, *settings: str) -> Iterator[int]:
 
 
 @contextmanager
-def mariadb_server(folder: Path) -> Iterator[int]:
+def mariadb_server(folder: Path, *settings: str) -> Iterator[int]:
     """Gives its port. It has a database `shop`, and a user `mill` with DATABASE_PASSWORD."""
     (port,), log, setup = free_ports(1), folder / "mariadb.log", folder / "mariadb.sql"
     own = ["--no-defaults", f"--datadir={folder}/mariadb", "--innodb-log-file-size=16M"]
@@ -190,6 +190,7 @@ def mariadb_server(folder: Path) -> Iterator[int]:
     listening = [f"--bind-address={LOOPBACK}", f"--port={port}", "--socket=socket", "--skip-name-resolve"]
     # In a zone of its own, so that a client that relies on the server's gets other times.
     others = [f"--user={getpass.getuser()}", f"--init-file={setup}", "--default-time-zone=-03:00"]
+    others += [f"--{setting}" for setting in settings]
     program = shutil.which("mariadbd") or "/usr/sbin/mariadbd"
     with running([program, *own, *listening, *others], log, lambda: "ready for connections" in log.read_text()):
         yield port

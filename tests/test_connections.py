@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import psycopg
 import pytest
+import trustme
 from servers import DATABASE_PASSWORD, LOOPBACK, mariadb_server, mariadb_sql, postgres_server
 
 TEXT = "中文😀 'q' \"d\" \\ \n\t,"
@@ -200,6 +201,23 @@ def relay(proxy, port):
     threading.Thread(target=copy, args=(server, client, 1 << 40), daemon=True).start()
     with client, server:
         copy(client, server, 1 << 20)
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "mysql"])
+def test_tls_trusts_only_known_authorities(mill, scheme):
+    authority, pem, root = trustme.CA(), mill.folder / "server.pem", mill.folder / "root.pem"
+    authority.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(root)
+    pem.chmod(0o600)
+    if scheme == "postgres":
+        server, name = postgres_server(mill.folder, "ssl=on", f"ssl_cert_file={pem}", f"ssl_key_file={pem}"), "postgres"
+    else:
+        server, name = mariadb_server(mill.folder, f"ssl-cert={pem}", f"ssl-key={pem}"), "shop"
+    with server as port:
+        connect(mill, f"{scheme}://mill@{LOOPBACK}:{port}/{name}?sslmode=verify-full")
+        assert "certificate" in mill("sql", "-e", "select * from db.s.t", status=1)
+        mill.env["SSL_CERT_FILE"] = str(root)
+        assert "there is no table" in mill("sql", "-e", "select * from db.s.t", status=1)
 
 
 def test_a_password_is_never_stored_bare_shown_or_exported(mill, server):

@@ -106,7 +106,12 @@ impl<'a> Integers<'a> {
     }
 
     fn get(&self, row: usize) -> i64 {
-        self.value(&self.offsets[row * self.width..][..self.width])
+        let rest = &self.offsets[row * self.width..];
+        // A load and a mask, where a copy of unknown length would be a call.
+        match rest.first_chunk().filter(|_| self.width < 8) {
+            Some(word) => self.value(&(u64::from_le_bytes(*word) & ((1 << (8 * self.width)) - 1)).to_le_bytes()),
+            None => self.value(&rest[..self.width]),
+        }
     }
 
     fn collect<T: Clone>(&self, rows: usize, narrow: impl Fn(i64) -> T) -> Vec<T> {
@@ -258,14 +263,10 @@ impl Packed {
 
 fn texts(bytes: &[u8], rows: usize, nulls: Option<NullBuffer>) -> Result<StringViewArray> {
     let (lengths, rest) = Integers::at(bytes, rows);
-    let (is_constant, mut builder) = (rest[0] != 0, StringViewBuilder::with_capacity(rows));
-    let mut rest = str::from_utf8(&rest[1..]).map_err(|error| Error(error.to_string()))?;
-    for (row, length) in lengths.collect(rows, |length| length as usize).into_iter().enumerate() {
-        let (text, after) = rest.split_at(length);
-        builder.append_option(Some(text).filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))));
-        rest = if is_constant { rest } else { after };
-    }
-    Ok(builder.finish())
+    let all = if rest[0] == 0 { Buffer::from(&rest[1..]) } else { rest[1..].repeat(rows).into() };
+    // By way of offsets, as views are made from those several times faster than they are appended.
+    let ends = arrow::buffer::OffsetBuffer::<i64>::from_lengths(lengths.collect(rows, |length| length as usize));
+    Ok(StringViewArray::from(&LargeStringArray::try_new(ends, all, nulls)?))
 }
 
 #[cfg(test)]
