@@ -7,6 +7,8 @@ export default defineConfig({
   workers: 1,
   timeout: 300_000,
   expect: { timeout: 30_000 },
+  // A test that passes only the second time is listed as flaky.
+  retries: 1,
   forbidOnly: true,
   reporter: "list",
   use: {

@@ -21,7 +21,7 @@ import {
 import { Link, NavLink } from "react-router";
 
 import { api } from "../api/client";
-import { useAction } from "../api/hooks";
+import { report } from "../api/hooks";
 import { locale, switchLanguage, t } from "../i18n";
 import { KINDS } from "../objects/kinds";
 import { IconButton } from "../ui/IconButton";
@@ -32,11 +32,11 @@ export function Navigation() {
   const user = useUser();
   const isDark = useComputedColorScheme() === "dark";
   const { setColorScheme } = useMantineColorScheme();
-  const signOut = useAction(async () => {
+  const signOut = async () => {
     await api.POST("/api/logout");
     sessionStorage.clear();
     location.assign("/");
-  });
+  };
   return (
     <nav className="side column scroll" style={{ width: 188, padding: 8, background: "var(--raised)" }}>
       <Group gap={8} px={6} pt={4} pb={12}>
@@ -78,7 +78,7 @@ export function Navigation() {
             <Menu.Item component={Link} to="/account" leftSection={<KeyRound />}>
               {t("Password and tokens")}
             </Menu.Item>
-            <Menu.Item onClick={() => signOut.mutate()} leftSection={<LogOut />}>
+            <Menu.Item onClick={() => void signOut().catch(report)} leftSection={<LogOut />}>
               {t("Sign out")}
             </Menu.Item>
           </Menu.Dropdown>

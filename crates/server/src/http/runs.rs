@@ -126,7 +126,10 @@ async fn watch_runs(
         let (app, credential, workflow) = (app.clone(), login.credential.clone(), watched.workflow.clone());
         async move {
             tokio::time::sleep(EVENTS_EVERY).await;
-            app.accounts.user_of(&credential)?;
+            // The client is refused when it comes back.
+            if app.accounts.user_of(&credential).is_err() {
+                return Ok(None);
+            }
             let runs = changes
                 .take()?
                 .into_iter()
