@@ -31,7 +31,11 @@ test("a file, SQL and MariaDB are joined on the canvas", async ({ page, mill }) 
   }
   async function runTo(title: string) {
     await box(title).click({ button: "right" });
+    // The node may still show an earlier count, so wait for this pass to begin and end.
+    const counting = page.waitForRequest((request) => request.postData()?.includes("select count(*) from ("));
     await page.locator(".mantine-Menu-dropdown").getByText("执行到此处").click();
+    await counting;
+    await expect(page.locator('.canvas [data-run-state="running"]')).toHaveCount(0);
     await expect(box(title)).toContainText(/\d 行/);
   }
   async function type(label: string, text: string) {
@@ -142,6 +146,8 @@ test("a file, SQL and MariaDB are joined on the canvas", async ({ page, mill }) 
     await field(form, "空白文本视为空值").check();
     await expect(box("目标")).toContainText("已过期");
   } finally {
+    // Or a preview would meet the stopped database.
+    await page.close();
     database.stdin.end();
     await once(database, "exit");
   }

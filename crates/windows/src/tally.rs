@@ -89,7 +89,7 @@ impl Tally {
         &self,
         args: &[ArrayRef],
         spans: &[Span],
-        mut report: impl FnMut(&mut Vec<(usize, Cell)>),
+        mut report: impl FnMut(&mut Vec<(usize, Cell)>, &Span),
     ) -> Result<()> {
         let (ranks, values) = (crate::pick::ranks(&args[0], false)?, args.get(1).unwrap_or(&args[0]));
         let nulls = NullBuffer::union(args[0].logical_nulls().as_ref(), values.logical_nulls().as_ref());
@@ -136,7 +136,7 @@ impl Tally {
                     Err(at) => cells.insert(at, (row, cell(row))),
                 }
             }
-            report(&mut cells);
+            report(&mut cells, span);
         }
         Ok(())
     }
@@ -150,7 +150,14 @@ impl Tally {
         }
     }
 
-    fn text(&self, cells: &mut [(usize, Cell)], is_real: bool, label: impl Fn(usize, &mut String), out: &mut String) {
+    fn text(
+        &self,
+        cells: &mut [(usize, Cell)],
+        is_real: bool,
+        span: &Span,
+        label: impl Fn(usize, &mut String),
+        out: &mut String,
+    ) {
         let value = |(_, cell): &(usize, Cell)| self.statistic.value(*cell);
         let mut item = |row: Option<usize>| {
             match row {
@@ -170,7 +177,9 @@ impl Tally {
             }
             Report::Frequent(most) => {
                 cells.sort_by_key(|(_, cell)| Reverse(cell.count));
-                let padding = std::iter::repeat_n(None, if cells.is_empty() { 0 } else { most });
+                // Rows that are all NULL are padded too.
+                let has_rows = span.current.is_some() || !span.earlier().is_empty();
+                let padding = std::iter::repeat_n(None, if has_rows { most } else { 0 });
                 return cells.iter().map(|(row, _)| Some(*row)).chain(padding).take(most).for_each(&mut item);
             }
             Report::TopKeys(most) | Report::TopValues(most) => {
@@ -197,7 +206,7 @@ impl Sliding for Tally {
     fn slide(&self, args: &[ArrayRef], spans: &[Span]) -> Result<ArrayRef> {
         if matches!(self.report, Report::TopShare | Report::Entropy) {
             let mut numbers = Vec::new();
-            self.each_frame(args, spans, |cells| numbers.push(self.number(cells)))?;
+            self.each_frame(args, spans, |cells, _| numbers.push(self.number(cells)))?;
             return Ok(Arc::new(Float64Array::from(numbers)));
         }
         let (keys, printer) = (&args[0], Printer::new(&args[0], self.zone)?);
@@ -219,9 +228,9 @@ impl Sliding for Tally {
         let is_real =
             self.statistic != Statistic::Count && args.get(1).is_some_and(|values| values.data_type().is_floating());
         let (mut texts, mut text) = (StringViewBuilder::with_capacity(spans.len()), String::new());
-        self.each_frame(args, spans, |cells| {
+        self.each_frame(args, spans, |cells, span| {
             text.clear();
-            self.text(cells, is_real, label, &mut text);
+            self.text(cells, is_real, span, label, &mut text);
             text.pop();
             texts.append_value(&text);
         })?;
