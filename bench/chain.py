@@ -20,11 +20,8 @@ def compare(bench: Bench, length: int) -> None:
         return sum(task["state"] == "succeeded" for task in json.loads(output)["tasks"])
 
     for _ in range(bench.repeat):
-        with bench.fresh_folder() as folder:
-            home, tasks = (
-                folder / "home",
-                {f"t{n}": {"worksheet": "one", "needs": [f"t{n - 1}"][:n]} for n in range(length)},
-            )
+        with bench.fresh_folder() as folder, bench.fresh_home() as home:
+            tasks = {f"t{n}": {"worksheet": "one", "needs": [f"t{n - 1}"][:n]} for n in range(length)}
             for name, text in {
                 "worksheets/one.sql": "select 1",
                 "workflows/chain.yaml": json.dumps({"tasks": tasks}),

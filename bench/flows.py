@@ -108,8 +108,8 @@ def measure_workbook(bench: Bench, home: Path) -> None:
 
 
 def compare(bench: Bench) -> None:
-    with bench.fresh_folder() as folder:
-        measure_flow(bench, folder / "home")
-        measure_postgres(bench, folder, folder / "home")
-        measure_workbook(bench, folder / "home")
+    with bench.fresh_folder() as folder, bench.fresh_home() as home:
+        measure_flow(bench, home)
+        measure_postgres(bench, folder, home)
+        measure_workbook(bench, home)
     bench.report(f"a flow on {ROWS:,} rows; {REMOTE_ROWS:,} rows of PostgreSQL; {SHEET_ROWS:,} of a workbook")

@@ -20,7 +20,7 @@ def over_http(server: Server, sql: str) -> int:
 
 
 def measure(bench: Bench) -> None:
-    with bench.fresh_folder() as home:
+    with bench.fresh_home() as home:
         bench.lakemill(home, "sql", "-e", TABLE)
 
         def command_line(system: str) -> None:

@@ -9,7 +9,7 @@ FIRST_DAY = date(2000, 1, 1)
 
 
 def measure(bench: Bench) -> None:
-    with bench.fresh_folder() as home:
+    with bench.fresh_home() as home:
 
         def timed(step: str, sql: str, expected: str) -> None:
             cost, output = bench.lakemill(home, "sql", "--format", "tsv", "-e", sql)

@@ -1,14 +1,16 @@
 """JSON log lines to a detail table and a summary table.
 
-The script reads `ods.events` and fills partition 20240518 of `dwd.events` and `dws.goods_day`. DuckDB does the same
-work in its own SQL and parses each line once: as text with one call for all paths, and with its JSON reader.
+The script reads `ods.events` and fills partition 20240518 of `dwd.events` and `dws.goods_day`. The peers do the
+same work in their own SQL and parse each line once: with their JSON readers, and DuckDB also as text with one call for
+all paths.
 """
 
 import json
 import random
 from pathlib import Path
 
-from bench.measure import Bench, duckdb, require_equal
+from bench.measure import Bench, require_equal
+from bench.peers import DUCKDB, SPARK, sql_peers
 
 TABLES = """
 create database ods; create database dwd; create database dws;
@@ -37,8 +39,17 @@ DUCKDB_DETAILS = {
             goods: 'struct(id bigint, price decimal(16, 2))'}})
         where uid is not null""",
 }
-DUCKDB_SUMMARY = """select goods_id, platform, count(*), count(distinct uid), sum(if(act = 2, price, 0))
-    from '{folder}/detail.parquet' group by goods_id, platform"""
+SPARK_DETAIL = """
+    select uid, device.platform, device.brand, device.ver, act, goods.id goods_id, goods.price,
+        date_format(timestamp_millis(ts), 'yyyy-MM-dd HH:mm:ss') happened
+    from events where uid is not null"""
+SPARK_SOURCE = """create temp view events (uid bigint, act int, ts bigint,
+    device struct<platform string, brand string, ver string>, goods struct<id bigint, price decimal(16, 2)>)
+    using json options (path '{file}')"""
+# For each peer: what it needs first, and its ways to the detail table.
+PEERS = {DUCKDB: ([], DUCKDB_DETAILS), SPARK: ([SPARK_SOURCE], {"Spark": SPARK_DETAIL})}
+SUMMARY = """select goods_id, platform, count(*) events, count(distinct uid) users, sum(if(act = 2, price, 0)) paid
+    from detail group by goods_id, platform"""
 
 
 def generate(bench: Bench, lines: int) -> Path:
@@ -69,19 +80,23 @@ def generate(bench: Bench, lines: int) -> Path:
 def compare(bench: Bench, lines: int, script: Path) -> None:
     file = generate(bench, lines)
     for _ in range(bench.repeat):
-        with bench.fresh_folder() as home:
+        with bench.fresh_home() as home:
             bench.lakemill(home, "sql", "-e", TABLES.format(folder=file.parent))
             cost, _ = bench.lakemill(home, "sql", "--hiveconf", "hive.local.time.zone=UTC", "-f", script)
             bench.record("detail and summary", "Lakemill", cost)
             checks = f"{DETAIL_CHECK.format(table='dwd.events')}; select * except (dt) from dws.goods_day"
-            ours = bench.lakemill(home, "sql", "--format", "json", "-e", checks)[1].splitlines()
-        for peer, query in DUCKDB_DETAILS.items():
-            with bench.fresh_folder() as folder:
-                detail, summary = f"'{folder}/detail.parquet'", f"'{folder}/summary.parquet'"
-                work = [f"copy ({query.format(file=file)}) to {detail}"]
-                work += [f"copy ({DUCKDB_SUMMARY.format(folder=folder)}) to {summary}"]
-                cost, theirs = duckdb(folder, work, [DETAIL_CHECK.format(table=detail), f"from {summary}"])
-                bench.record("detail and summary", peer, cost)
-            for result, answer in zip(ours, theirs, strict=True):
-                require_equal(peer, json.loads(result)["rows"], answer)
+            ours = bench.query(home, "-e", checks).answers
+        for peer in sql_peers(bench):
+            setup, details = PEERS[peer]
+            for system, query in details.items():
+                steps = {
+                    "setup": [statement.format(file=file) for statement in setup],
+                    "work": peer.store("detail", query.format(file=file)) + peer.store("summary", SUMMARY),
+                    "checks": [DETAIL_CHECK.format(table="detail"), "select * from summary"],
+                }
+                with bench.fresh_folder() as folder:
+                    done = peer.run(folder, steps)
+                bench.record("detail and summary", system, done["work"].cost)
+                for own, answer in zip(ours, done["checks"].answers, strict=True):
+                    require_equal(system, own, answer)
     bench.report(f"{script.name}, {lines:,} lines of {file.stat().st_size // lines} bytes")

@@ -14,6 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+WORKLOADS = Path(__file__).parent / "workloads"
+
+Rows = list[list[Any]]
+
 
 @dataclass
 class Cost:
@@ -22,6 +26,12 @@ class Cost:
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(self.seconds + other.seconds, max(self.peak_mb, other.peak_mb))
+
+
+@dataclass
+class Outcome:
+    cost: Cost
+    answers: list[Rows]
 
 
 def run(*command: str | Path) -> tuple[Cost, str]:
@@ -39,16 +49,7 @@ def run(*command: str | Path) -> tuple[Cost, str]:
         return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)), output.read()
 
 
-def duckdb(folder: Path, statements: list[str], answers: list[str]) -> tuple[Cost, list[Any]]:
-    """Times only `statements`, so that starting Python is not held against DuckDB."""
-    job = folder / "duckdb-job.json"
-    job.write_text(json.dumps({"statements": statements, "answers": answers}))
-    cost, output = run(sys.executable, Path(__file__).with_name("duckdb_peer.py"), job)
-    result = json.loads(output)
-    return Cost(result["seconds"], cost.peak_mb), result["answers"]
-
-
-def require_equal(what: str, ours: list[list[Any]], theirs: list[list[Any]]) -> None:
+def require_equal(what: str, ours: Rows, theirs: Rows, rounding: float = 0) -> None:
     """Rows in any order. DuckDB imports money as doubles, so its sums may be off in their last digits."""
 
     def comparable(value: Any) -> tuple[str, float]:
@@ -61,7 +62,8 @@ def require_equal(what: str, ours: list[list[Any]], theirs: list[list[Any]]) -> 
     if not left or len(left) != len(right):
         sys.exit(f"{what}: the answers have {len(left)} and {len(right)} rows")
     for own, other in zip(left, right, strict=True):
-        if not all(a[0] == b[0] and math.isclose(a[1], b[1], rel_tol=1e-11) for a, b in zip(own, other, strict=True)):
+        pairs = zip(own, other, strict=True)
+        if not all(a[0] == b[0] and math.isclose(a[1], b[1], rel_tol=1e-11, abs_tol=rounding) for a, b in pairs):
             sys.exit(f"{what}: the answers differ: {own} and {other}")
 
 
@@ -70,6 +72,9 @@ class Bench:
     binary: Path
     data: Path
     repeat: int
+    memory_limit: str | None
+    alone: bool
+    spark: bool
     costs: dict[tuple[str, str], list[Cost]] = field(default_factory=dict)
 
     @contextmanager
@@ -79,14 +84,32 @@ class Bench:
             os.sync()
             yield Path(folder)
 
+    @contextmanager
+    def fresh_home(self, reuse: bool = False) -> Iterator[Path]:
+        with self.fresh_folder() as home:
+            self.configure(home, reuse=reuse)
+            if self.memory_limit:
+                self.configure(home, memory_limit=self.memory_limit)
+            yield home
+
+    def configure(self, home: Path, **settings: str | bool) -> None:
+        with (home / "lakemill.toml").open("a") as file:
+            file.writelines(f"lakemill.{key} = {json.dumps(value)}\n" for key, value in settings.items())
+
     def lakemill(self, home: Path, *args: str | Path) -> tuple[Cost, str]:
         return run(self.binary, "--home", home, *args)
+
+    def query(self, home: Path, *args: str | Path) -> Outcome:
+        cost, output = self.lakemill(home, "sql", "--format", "json", *args)
+        return Outcome(cost, [json.loads(line)["rows"] for line in output.splitlines()])
 
     def record(self, step: str, system: str, cost: Cost) -> None:
         self.costs.setdefault((step, system), []).append(cost)
 
-    def report(self, title: str) -> None:
-        print(f"\n{title}; median of {self.repeat}, on {os.cpu_count()} cores")
+    def report(self, title: str) -> dict[tuple[str, str], float]:
+        """Prints and forgets what was recorded. Gives the seconds of each step and system."""
+        limit = f"; Lakemill within {self.memory_limit}" if self.memory_limit else ""
+        print(f"\n{title}{limit}; median of {self.repeat}, on {os.cpu_count()} cores")
         print(f"{'step':<24}{'system':<26}{'seconds':>9}{'peak MB':>9}{'time / Lakemill':>17}")
         seconds = {key: statistics.median(cost.seconds for cost in costs) for key, costs in self.costs.items()}
         steps = list(dict.fromkeys(step for step, _ in self.costs))
@@ -95,3 +118,4 @@ class Bench:
             ratio = seconds[step, system] / seconds[step, "Lakemill"]
             print(f"{step:<24}{system:<26}{seconds[step, system]:>9.3f}{peak:>9.0f}{ratio:>17.2f}")
         self.costs.clear()
+        return seconds

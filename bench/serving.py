@@ -16,7 +16,7 @@ import duckdb
 from bench import serving_peers
 from bench.backfill import TABLES, load
 from bench.measure import Bench, require_equal, run
-from bench.server import Server, serving
+from bench.server import Server, megabytes, serving
 from bench.serving_peers import AMOUNT, CONNECTIONS, HOUR, MERCHANT, NOW, SECONDS, Served
 from tests.servers import conda_program
 
@@ -81,18 +81,18 @@ def compare(bench: Bench, window: int, script: Path) -> None:
     """A window of all rows is served without `distinct_count`, and only by Lakemill: the peers take seconds."""
     cards, query = ROWS // window, script.read_text()
     query = re.sub(r"distinct_count\(.*\n", "\n", query) if cards == 1 else query
-    with bench.fresh_folder() as folder, ExitStack() as running:
+    with bench.fresh_folder() as folder, bench.fresh_home() as home, ExitStack() as running:
         generate(folder, window)
         script_of_load = (
             f"{TABLES}; deploy features\n{query}; set @@execute_mode='online'; {load(folder, ', mode=append')}"
         )
-        bench.lakemill(folder / "home", "sql", "-e", script_of_load)
-        server = running.enter_context(serving(bench, folder / "home"))
+        bench.lakemill(home, "sql", "-e", script_of_load)
+        server = running.enter_context(serving(bench, home))
         systems = {"Lakemill": (ours := lakemill(server, folder, cards))}
         if cards > 1:
             systems["PostgreSQL"] = running.enter_context(serving_peers.postgres(folder, folder / "txn.csv", cards))
             systems["Redis"] = running.enter_context(serving_peers.redis(folder, folder / "txn.csv", cards))
-        figures, megabytes = medians(*(served.load for served in systems.values())), server.megabytes("RssAnon")
+        figures, held = medians(*(served.load for served in systems.values())), megabytes(server.pid, "RssAnon")
         server.send("POST", "/api/queries", {"sql": BATCH})
         time.sleep(0.5)
         (beside_batch,) = medians(ours.load)
@@ -103,4 +103,4 @@ def compare(bench: Bench, window: int, script: Path) -> None:
         ratio = figures[0][0] / per_second
         print(f"{system:<26}{per_second:>11.0f}{p99:>9.2f}{served.bytes_per_row:>11.0f}{ratio:>15.2f}")
     print(f"{'Lakemill, beside a batch':<26}{beside_batch[0]:>11.0f}{beside_batch[1]:>9.2f}")
-    print(f"Lakemill's whole process held {megabytes:.0f} MB")
+    print(f"Lakemill's whole process held {held:.0f} MB")

@@ -44,7 +44,7 @@ def browse(bench: Bench, server: Server, page: Page) -> None:
 
 
 def measure(bench: Bench) -> None:
-    with bench.fresh_folder() as home, sync_playwright() as playwright:
+    with bench.fresh_home() as home, sync_playwright() as playwright:
         bench.lakemill(home, "sql", "-e", TABLE)
         with serving(bench, home) as server:
             server.send("POST", "/api/objects", OBJECTS)
