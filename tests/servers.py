@@ -2,6 +2,7 @@
 
 import getpass
 import http.client
+import math
 import os
 import secrets
 import shutil
@@ -10,9 +11,10 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -200,3 +202,43 @@ def mariadb_sql(port: int, sql: str) -> None:
     login = ["--no-defaults", f"--host={LOOPBACK}", f"--port={port}", "--user=mill", "--default-character-set=utf8mb4"]
     environment = os.environ | {"MYSQL_PWD": DATABASE_PASSWORD}
     subprocess.run(["mariadb", *login, "shop"], input=sql.encode(), env=environment, check=True)
+
+
+class Proxy:
+    """Relays loopback connections to a port. After `left` more bytes, it cuts every one that carries any."""
+
+    def __init__(self, port: int) -> None:
+        self.target, self.left = port, math.inf
+        self.listener = socket.create_server((LOOPBACK, 0))
+        self.port: int = self.listener.getsockname()[1]
+
+    def __enter__(self) -> "Proxy":
+        threading.Thread(target=self.accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+    def accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self.relay, args=self.listener.accept()[:1], daemon=True).start()
+
+    def relay(self, client: socket.socket) -> None:
+        with suppress(OSError), client, socket.create_connection((LOOPBACK, self.target)) as server:
+            answers = threading.Thread(target=self.copy, args=(server, client), daemon=True)
+            answers.start()
+            self.copy(client, server)
+            answers.join()
+
+    def copy(self, source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            while (data := source.recv(65536)) and len(data) <= self.left:
+                self.left -= len(data)
+                sink.sendall(data)
+            if data:
+                self.left = 0
+        for end in (source, sink):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
