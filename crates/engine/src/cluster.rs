@@ -26,6 +26,8 @@ pub struct ClusterSize {
     pub memory_bytes: usize,
     /// How many jobs run at once.
     pub queries: usize,
+    /// Whether its large statements run on the workers.
+    pub is_distributed: bool,
 }
 
 impl ClusterSize {
@@ -41,11 +43,12 @@ pub(crate) struct Allotment {
     pub threads: usize,
     pub memory: Arc<MemoryUsage>,
     pub memory_limit: usize,
+    pub is_distributed: bool,
 }
 
 impl Allotment {
     pub fn of_process(engine: &Engine) -> Self {
-        Self { threads: *CORES, memory: Arc::clone(&engine.memory), memory_limit: usize::MAX }
+        Self { threads: *CORES, memory: Arc::clone(&engine.memory), memory_limit: usize::MAX, is_distributed: false }
     }
 }
 
@@ -106,7 +109,7 @@ impl Queue {
 impl Cluster {
     /// It starts nothing until it is configured. With `yields_to_server`, its threads have a low priority.
     pub fn new(engine: &Engine, name: &str, yields_to_server: bool) -> Self {
-        let size = ClusterSize { threads: 1, memory_bytes: 0, queries: 0 };
+        let size = ClusterSize { threads: 1, memory_bytes: 0, queries: 0, is_distributed: false };
         Self {
             name: name.to_owned(),
             memory: Arc::new(MemoryUsage::within(&engine.memory, engine.memory_limit())),
@@ -154,8 +157,9 @@ impl Cluster {
             queue.start_jobs();
         }
         cancel.run_until_cancelled(has_turn).await.and_then(Result::ok).ok_or_else(Error::cancelled)?;
-        let ClusterSize { threads, memory_bytes, .. } = self.queue.lock().size;
-        let allotment = Allotment { threads, memory: Arc::clone(&self.memory), memory_limit: memory_bytes };
+        let ClusterSize { threads, memory_bytes, is_distributed, .. } = self.queue.lock().size;
+        let allotment =
+            Allotment { threads, memory: Arc::clone(&self.memory), memory_limit: memory_bytes, is_distributed };
         Ok(Place { allotment, ticket: Arc::new(ticket) })
     }
 

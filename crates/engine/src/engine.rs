@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakemill_storage::Warehouse;
+use bytesize::ByteSize;
+use lakemill_storage::{Keeping, Warehouse};
 use serde::Deserialize;
 
 use crate::error::{Error, Result, fail};
@@ -15,6 +16,9 @@ use crate::settings::Settings;
 const CONFIGURATION_FILE: &str = "lakemill.toml";
 const RETENTION_KEY: &str = "lakemill.retention_hours";
 const ONLINE_MEMORY_KEY: &str = "lakemill.online_memory_limit";
+const REUSE_BUDGET_KEY: &str = "lakemill.reuse_budget";
+const DEFAULT_REUSE_BUDGET: ByteSize = ByteSize::gib(4);
+const TABLES_KEY: &str = "lakemill.tables";
 const PYTHON_KEY: &str = "lakemill.python";
 const DEFAULT_RETENTION_HOURS: u64 = 7 * 24;
 
@@ -27,6 +31,7 @@ pub struct Engine {
     pub(crate) deployments: crate::deployment::Deployments,
     /// Why a stream is not being read just now, by its id.
     pub stream_faults: parking_lot::Mutex<BTreeMap<String, String>>,
+    pub(crate) coordinator: std::sync::OnceLock<Arc<lakemill_workers::Coordinator>>,
     webhooks: BTreeMap<String, String>,
     /// The interpreter of notebooks' Python cells.
     pub python: String,
@@ -50,11 +55,11 @@ impl Engine {
     /// Makes the home on first use, and finishes whatever a killed process had committed.
     pub async fn open(home: &Path) -> Result<Arc<Self>> {
         let path = home.join(CONFIGURATION_FILE);
-        let (Configuration { mounts, webhooks, online_memory_limit, python, .. }, settings, retention) =
+        let (Configuration { mounts, webhooks, online_memory_limit, python, .. }, settings, keeping) =
             configure(&path).map_err(|error| error.inside(path.display()))?;
-        let warehouse = Arc::new(Warehouse::open(home, &mounts, retention)?);
+        let warehouse = Arc::new(Warehouse::open(home, &mounts, keeping)?);
         warehouse.recover().await?;
-        let (memory, store, deployments, stream_faults) = Default::default();
+        let (memory, store, deployments, stream_faults, coordinator) = Default::default();
         let online_memory_limit = online_memory_limit.unwrap_or_else(|| Settings::default().memory_limit() / 2);
         Ok(Arc::new(Self {
             warehouse,
@@ -64,6 +69,7 @@ impl Engine {
             online_memory_limit,
             deployments,
             stream_faults,
+            coordinator,
             webhooks,
             python,
         }))
@@ -84,7 +90,7 @@ impl Engine {
     }
 }
 
-fn configure(path: &Path) -> Result<(Configuration, Settings, Duration)> {
+fn configure(path: &Path) -> Result<(Configuration, Settings, Keeping)> {
     let text = if path.exists() { std::fs::read_to_string(path)? } else { String::new() };
     let mut configuration: Configuration = toml::from_str(&text).map_err(|error| Error::new(error.to_string()))?;
     let (mut values, mut settings) = (BTreeMap::new(), Settings::default());
@@ -92,13 +98,19 @@ fn configure(path: &Path) -> Result<(Configuration, Settings, Duration)> {
     let Ok(hours) = values.remove(RETENTION_KEY).map_or(Ok(DEFAULT_RETENTION_HOURS), |hours| hours.parse()) else {
         fail!("{RETENTION_KEY} must be a whole number");
     };
-    let Ok(limit) = values.remove(ONLINE_MEMORY_KEY).map(|size| size.parse::<bytesize::ByteSize>()).transpose() else {
-        fail!("{ONLINE_MEMORY_KEY} needs a size such as 4GB");
+    let mut size = |key: &str| match values.remove(key).map(|size| size.parse::<ByteSize>()).transpose() {
+        Ok(size) => Ok(size),
+        Err(_) => fail!("{key} needs a size such as 4GB"),
     };
-    configuration.online_memory_limit = limit.map(|size| size.0 as usize);
+    configuration.online_memory_limit = size(ONLINE_MEMORY_KEY)?.map(|size| size.0 as usize);
+    let keeping = Keeping {
+        reuse_budget: size(REUSE_BUDGET_KEY)?.unwrap_or(DEFAULT_REUSE_BUDGET).0,
+        tables: values.remove(TABLES_KEY),
+        retention: Duration::from_secs(hours.saturating_mul(3600)),
+    };
     configuration.python = values.remove(PYTHON_KEY).unwrap_or_else(|| "python3".to_owned());
     values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
-    Ok((configuration, settings, Duration::from_secs(hours.saturating_mul(3600))))
+    Ok((configuration, settings, keeping))
 }
 
 /// TOML reads a dotted key as nested tables.

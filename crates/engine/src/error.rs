@@ -10,6 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The most of a line that an error shows on either side of its place.
 const EXCERPT_REACH: usize = 60;
+const VANISHED: &str = "was replaced or removed while it was being read";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct Error {
@@ -212,7 +213,12 @@ impl From<lakemill_storage::Error> for Error {
 impl Error {
     /// An overwrite took a file away between its being listed and read.
     pub(crate) fn vanished(file: &str) -> Self {
-        Self::of_kind(ErrorKind::Conflict, format!("{file} was replaced or removed while it was being read"))
+        Self::of_kind(ErrorKind::Conflict, format!("{file} {VANISHED}"))
+    }
+
+    /// Only its message has come through.
+    pub(crate) fn of_worker(self) -> Self {
+        Self { kind: if self.message.ends_with(VANISHED) { ErrorKind::Conflict } else { self.kind }, ..self }
     }
 }
 

@@ -8,7 +8,7 @@ use arrow::array::RecordBatch;
 use lakemill_import::{self as import, Import, Options, Part, Summary};
 use lakemill_metastore::users::Role;
 use lakemill_metastore::{DataFile, Definition, Table};
-use lakemill_storage::{RowWriter, in_stream_order};
+use lakemill_storage::{RowWriter, Workplace, in_stream_order};
 use lakemill_syntax::Name;
 use lakemill_syntax::ast::Ident;
 use lakemill_types::Column;
@@ -115,9 +115,10 @@ impl Session {
         })
         .await?;
         let (summary, destination) = (summary?, writer.destination()?);
-        destination
-            .stage(&writer.work, in_stream_order(writer.parts.into_inner().into_values()), Replacing::Nothing)
-            .await?;
+        let mut files = in_stream_order(writer.parts.into_inner().into_values());
+        let workplace = Workplace::Home(writer.work.transaction.scratch()?);
+        workplace.deliver(writer.work.mounts(), &destination.layout, &mut files).await?;
+        destination.stage(&writer.work, files, Replacing::Nothing).await?;
         self.settle(&writer.work).await?;
         Ok(summary)
     }
@@ -158,8 +159,12 @@ impl import::Destination for TableWriter {
     fn part(&self, number: usize) -> import::Result<Box<dyn Part + '_>> {
         let (Destination { table, layout }, scratch) =
             (self.destination().map_err(failed)?, self.work.transaction.scratch().map_err(failed)?);
-        let rows =
-            RowWriter::new(Arc::new(layout), by_own_columns(&table), scratch, writer_budget(&self.work, self.threads));
+        let rows = RowWriter::new(
+            Arc::new(layout),
+            by_own_columns(&table),
+            Workplace::Home(scratch),
+            writer_budget(self.work.memory_limit(), self.threads),
+        );
         Ok(Box::new(TablePart { owner: self, number, rows }))
     }
 

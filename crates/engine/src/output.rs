@@ -21,11 +21,13 @@ pub struct Heading {
 }
 
 /// Of a statement that has succeeded.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Summary {
     pub rows_returned: Option<u64>,
     pub rows_written: Option<u64>,
     pub elapsed: Duration,
+    /// For each table whose rows it replaced.
+    pub reuses: Vec<lakemill_metastore::results::Reuse>,
 }
 
 /// For each statement: perhaps a heading and its rows, and then, if it succeeds, its summary.

@@ -18,8 +18,9 @@ use tokio_util::sync::CancellationToken;
 use crate::cluster::Allotment;
 use crate::command::{self, Outcome, Rows};
 use crate::error::{Error, ErrorKind, Result, fail};
+use crate::notes::Notes;
 use crate::work::Work;
-use crate::{Caller, Engine, Heading, Jobs, Output, Place, Settings, Summary};
+use crate::{Caller, Engine, Heading, Jobs, Output, Place, Refresh, Settings, Summary};
 
 /// How often a statement is tried when other work keeps changing its tables first.
 const MAX_ATTEMPTS: u32 = 20;
@@ -41,6 +42,13 @@ pub struct Session {
     /// Open between [`Self::begin`] and [`Self::commit`].
     transaction: Option<Arc<Transaction>>,
     online_writes: Arc<parking_lot::Mutex<Vec<lakemill_online::Write>>>,
+    notes: Arc<Notes>,
+    /// The worksheet, notebook or flow that is being run, for lineage.
+    pub writer: String,
+    /// If set, the caller keeps the rows of the next query, which may be those that it already has.
+    pub refresh: Option<Refresh>,
+    /// What the statements of its transactions have reused.
+    pub reuses: Arc<parking_lot::Mutex<Vec<lakemill_metastore::results::Reuse>>>,
     pub(crate) jobs: Option<Arc<dyn Jobs>>,
     parameters: Vec<Typed>,
     /// While this is held, no sweep takes the session's temporary tables.
@@ -59,6 +67,10 @@ impl Session {
             temporary_functions: BTreeMap::new(),
             transaction: None,
             online_writes: Arc::default(),
+            notes: Arc::default(),
+            writer: String::new(),
+            refresh: None,
+            reuses: Arc::default(),
             jobs: None,
             parameters: Vec::new(),
             scratch: None,
@@ -151,6 +163,7 @@ impl Session {
 
     pub async fn roll_back(&mut self) {
         self.online_writes.lock().clear();
+        self.notes.discard();
         if self.transaction.take().is_some() {
             self.engine.warehouse.sweep().await;
         }
@@ -158,7 +171,14 @@ impl Session {
 
     async fn finish(&self, work: &Work, record: Option<Record>) -> Result<Option<u64>> {
         let writes = std::mem::take(&mut *work.online_writes.lock());
+        let (record, results_in_folders) = self.notes.for_commit(&self.writer, record)?;
         let (changes, online_rows) = self.engine.commit(&work.transaction, writes, record).await?;
+        for result in results_in_folders {
+            // Without its record, it is only computed again.
+            if let Ok(work) = self.work() {
+                result.record_as_listed(&work).await.ok();
+            }
+        }
         for change in changes {
             // The rows are committed, so a failure here only leaves small files for the next time.
             if let Ok(work) = self.work()
@@ -267,6 +287,9 @@ impl Session {
             }
             _ => self.attempts(&statement, output, &mut summary).await?,
         }
+        if self.transaction.is_some() {
+            self.reuses.lock().extend(summary.reuses.clone());
+        }
         output.finished(&Summary { elapsed: started.elapsed(), ..summary })?;
         self.cancel.run_until_cancelled(output.drain()).await.transpose()?;
         Ok(Flow::Continue)
@@ -298,7 +321,12 @@ impl Session {
             }
             Ok(())
         };
-        cancel.run_until_cancelled(running).await.unwrap_or_else(|| Err(Error::cancelled()))?;
+        let outcome = cancel.run_until_cancelled(running).await.unwrap_or_else(|| Err(Error::cancelled()));
+        summary.reuses = self.notes.take_reports();
+        if outcome.is_err() && self.transaction.is_none() {
+            self.notes.discard();
+        }
+        outcome?;
         summary.rows_written = self.settle(&work).await?.or(summary.rows_written);
         Ok(())
     }
@@ -341,6 +369,8 @@ impl Session {
         Ok(Work {
             engine: Arc::clone(&self.engine),
             online_writes: if self.transaction.is_some() { Arc::clone(&self.online_writes) } else { Arc::default() },
+            notes: Arc::clone(&self.notes),
+            reads: Default::default(),
             parameters: self.parameters.clone(),
             transaction: self.current_transaction()?,
             context: Context {

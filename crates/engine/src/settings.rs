@@ -12,7 +12,11 @@ use crate::error::{Result, fail};
 
 const MEMORY_LIMIT: &str = "lakemill.memory_limit";
 const LEAST_MEMORY: u64 = 32 << 20;
-const OWN_KEYS: &[&str] = &[MEMORY_LIMIT, "lakemill.reuse", "lakemill.distribute"];
+const REUSE: &str = "lakemill.reuse";
+const DISTRIBUTE: &str = "lakemill.distribute";
+const OWN_KEYS: &[&str] = &[MEMORY_LIMIT, REUSE, DISTRIBUTE];
+const CHOICES: &[(&str, &[&str])] =
+    &[(REUSE, &["true", "false", "rebuild"]), (DISTRIBUTE, &["auto", "always", "never"])];
 const ZONE_KEYS: &[&str] = &["hive.local.time.zone", "spark.sql.session.timeZone"];
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -21,12 +25,13 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("hive.exec.dynamic.partition.mode", "nonstrict"),
     ("hive.resultset.use.unique.column.names", "true"),
     ("hive.variable.substitute", "true"),
+    (DISTRIBUTE, "auto"),
+    (REUSE, "true"),
 ];
 
 /// Keys whose other values would change results in ways that are not built.
 const FIXED: &[(&str, &str)] = &[
     ("hive.exec.default.partition.name", DEFAULT_PARTITION),
-    ("lakemill.distribute", "auto"),
     ("spark.sql.ansi.enabled", "false"),
     ("spark.sql.caseSensitive", "false"),
     ("spark.sql.sources.partitionOverwriteMode", "dynamic"),
@@ -59,6 +64,8 @@ pub struct Settings {
     values: BTreeMap<String, String>,
     zone: Option<Zone>,
     memory_limit: Option<u64>,
+    /// Whether results are kept, and yet none is taken.
+    pub(crate) rebuilds: bool,
     pub(crate) caller: Caller,
 }
 
@@ -71,6 +78,13 @@ impl Settings {
         {
             fail!("{key}={value} is not supported; it is always {only}");
         }
+        if let Some((_, choices)) = CHOICES.iter().find(|(known, _)| *known == key)
+            && !choices.iter().any(|choice| choice.eq_ignore_ascii_case(unquoted))
+        {
+            fail!("{key} must be one of {}", choices.join(", "));
+        }
+        // It lasts, so that no script can undo the `--full` of its run.
+        self.rebuilds |= key == REUSE && unquoted.eq_ignore_ascii_case("rebuild");
         if key == MEMORY_LIMIT {
             let Ok(ByteSize(bytes @ LEAST_MEMORY..)) = unquoted.parse() else {
                 fail!("{key} needs a size such as 4GB, and at least 32MiB")
@@ -93,7 +107,8 @@ impl Settings {
     /// Takes the keys, or with none all but the variables, back to what they are in `defaults`.
     pub(crate) fn reset(&mut self, keys: &[String], defaults: &Self) -> Result<()> {
         let is_reset = |key: &String| if keys.is_empty() { !key.contains(':') } else { keys.contains(key) };
-        let own = std::mem::replace(self, Self { caller: self.caller.clone(), ..defaults.clone() });
+        let own =
+            std::mem::replace(self, Self { caller: self.caller.clone(), rebuilds: self.rebuilds, ..defaults.clone() });
         if !keys.is_empty() && !keys.iter().any(|key| ZONE_KEYS.contains(&key.as_str())) {
             self.zone = own.zone;
         }
@@ -141,6 +156,14 @@ impl Settings {
 
     pub(crate) fn memory_limit(&self) -> usize {
         self.memory_limit.unwrap_or_else(|| *DEFAULT_MEMORY_LIMIT) as usize
+    }
+
+    pub(crate) fn reuses(&self) -> bool {
+        !self.is(REUSE, "false")
+    }
+
+    pub(crate) fn distributes(&self, when: &str) -> bool {
+        self.is(DISTRIBUTE, when)
     }
 
     pub(crate) fn reads_subfolders(&self) -> bool {

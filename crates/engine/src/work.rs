@@ -22,6 +22,8 @@ pub(crate) struct Work {
     pub transaction: Arc<Transaction>,
     /// They commit with the transaction.
     pub online_writes: Arc<parking_lot::Mutex<Vec<lakemill_online::Write>>>,
+    pub notes: Arc<crate::notes::Notes>,
+    pub reads: parking_lot::Mutex<crate::lineage::Reads>,
     /// The values of `?`.
     pub parameters: Vec<functions::Typed>,
     pub context: Context,
@@ -50,6 +52,8 @@ impl Work {
             engine: Arc::clone(&self.engine),
             transaction: Arc::clone(&self.transaction),
             online_writes: Arc::clone(&self.online_writes),
+            notes: Arc::clone(&self.notes),
+            reads: Default::default(),
             parameters: self.parameters.clone(),
             context: Context { has_read_clock: Arc::default(), ..self.context.clone() },
             settings: self.settings.clone(),

@@ -92,8 +92,13 @@ impl Location {
         if rest.is_empty() || folder.is_root() { Some(rest) } else { rest.strip_prefix('/') }
     }
 
+    /// The path, of a `file://` location.
+    pub fn on_host(&self) -> Option<&Path> {
+        (self.scheme() == "file").then(|| Path::new(self.path()))
+    }
+
     /// `scheme://authority`; empty if there is no scheme.
-    pub(crate) fn file_system(&self) -> &str {
+    pub fn file_system(&self) -> &str {
         &self.text[..self.path_start]
     }
 

@@ -14,6 +14,8 @@ use crate::{Error, Location, Result};
 
 /// The only folder of the home that locations may use.
 const FILES: &str = "files";
+/// Where the managed tables are, unless the home says otherwise.
+const TABLES: &str = "data";
 
 /// The file systems that a home can reach.
 #[derive(Clone, Debug)]
@@ -23,6 +25,8 @@ pub struct Mounts {
     own_data: Vec<PathBuf>,
     /// Each prefix with its place, a `file://`, `s3://` or `hdfs://` location.
     table: BTreeMap<Location, Location>,
+    /// The place of the managed tables. Without one, there is no home, and every location is its own place.
+    tables: Option<Location>,
     /// By file system, made on first use.
     stores: Arc<Mutex<HashMap<String, Arc<dyn Store>>>>,
     pub(crate) host: HostAccess,
@@ -54,9 +58,41 @@ impl Mounts {
             own_data: own_data(&home).at(&given)?,
             home,
             table,
+            tables: Some(home_place.child(TABLES)),
             stores: Arc::default(),
             host: HostAccess::AsProcess,
         })
+    }
+
+    /// For a worker, which is given [places](Self::place) and knows no home.
+    pub fn direct() -> Self {
+        let (home, own_data, table, stores) = Default::default();
+        Self { home, own_data, table, tables: None, stores, host: HostAccess::AsProcess }
+    }
+
+    /// The same, with this one's connections.
+    pub fn as_direct(&self) -> Self {
+        Self { stores: Arc::clone(&self.stores), ..Self::direct() }
+    }
+
+    /// Whether workers are expected to find it in the same place. Mounts are shared, and so is a home with tables.
+    pub fn is_shared(&self, location: &Location) -> bool {
+        let is_in_home = |place: &Location| place.on_host().is_some_and(|path| path.starts_with(&self.home));
+        self.place(location).is_ok_and(|place| match is_in_home(&place) {
+            true => is_in_home(&self.tables()),
+            false => location.scheme() != "file" || place.relative_to(&self.tables()).is_some(),
+        })
+    }
+
+    /// Keeps the managed tables in a folder, or under an `s3://` or `hdfs://` URL.
+    pub fn with_tables_at(mut self, target: &str) -> Result<Self> {
+        let place = parse_target(&Location::local(&self.home)?, target)?;
+        self.table.insert(place.clone(), place.clone());
+        Ok(Self { tables: Some(place), ..self })
+    }
+
+    pub fn tables(&self) -> Location {
+        self.tables.clone().unwrap_or_else(|| Location::root_of(""))
     }
 
     pub fn with_host(&self, host: HostAccess) -> Self {
@@ -75,9 +111,16 @@ impl Mounts {
 
     /// Refuses a location that is not mounted, or where writing could harm the home's own data.
     pub fn check(&self, location: &Location) -> Result<()> {
-        let Some(path) = self.real_host_path(location)? else { return Ok(()) };
-        let overlaps = |own: &PathBuf| path.starts_with(own) || own.starts_with(&path);
-        if !path.starts_with(self.home.join(FILES)) && self.own_data.iter().any(overlaps) {
+        let (place, tables) = (self.real_place(location)?, self.tables());
+        let tables =
+            tables.on_host().map_or(Ok(tables.clone()), |path| Location::local(&real_path(path).at(location)?))?;
+        let is_in_home = |path: &Path| {
+            let overlaps = |own: &PathBuf| path.starts_with(own) || own.starts_with(path);
+            !path.starts_with(self.home.join(FILES)) && self.own_data.iter().any(overlaps)
+        };
+        if place.on_host().is_some_and(is_in_home)
+            || place.relative_to(&tables).or(tables.relative_to(&place)).is_some()
+        {
             return Err(Error::OwnData { location: location.clone(), home: self.home.display().to_string() });
         }
         Ok(())
@@ -90,8 +133,7 @@ impl Mounts {
 
     /// The path on this machine, unless the location is on a server.
     pub fn host_path(&self, location: &Location) -> Result<Option<PathBuf>> {
-        let place = self.place(location)?;
-        Ok((place.scheme() == "file").then(|| place.path().into()))
+        Ok(self.place(location)?.on_host().map(Path::to_owned))
     }
 
     /// The store and the key under which a file can be read. Pass the key on as it is, not as text.
@@ -126,7 +168,11 @@ impl Mounts {
         self.host_path(location)?.map(|path| real_path(&path)).transpose().at(location)
     }
 
-    fn place(&self, location: &Location) -> Result<Location> {
+    /// Where it is mounted, as a `file://`, `s3://` or `hdfs://` location.
+    pub fn place(&self, location: &Location) -> Result<Location> {
+        if self.tables.is_none() {
+            return Ok(location.clone());
+        }
         if location.scheme() == "file" && self.host == HostAccess::Denied {
             return Err(Error::HostDenied(location.to_string()));
         }

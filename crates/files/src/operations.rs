@@ -20,11 +20,13 @@ pub struct Entry {
     pub size: u64,
     /// Milliseconds since the epoch; zero for a folder on S3.
     pub modified: i64,
+    /// Changes when the file is replaced: it stands for the ETag, or for the exact time and the inode.
+    pub version: u64,
 }
 
 impl Entry {
-    fn new(location: Location, Status { is_folder, size, modified }: Status) -> Self {
-        Self { location, is_folder, size: if is_folder { 0 } else { size }, modified }
+    fn new(location: Location, Status { is_folder, size, modified, version }: Status) -> Self {
+        Self { location, is_folder, size: if is_folder { 0 } else { size }, modified, version }
     }
 }
 
@@ -53,7 +55,16 @@ impl Mounts {
 
     /// Copies one file, making parents and replacing `to`, which never shows half a file.
     pub async fn copy(&self, from: &Location, to: &Location) -> Result<()> {
+        let ((store, source), (_, target)) = (self.reach(from)?, self.reach(to)?);
+        if source.file_system() == target.file_system() && store.try_copy(source.path(), target.path()).await.at(to)? {
+            return Ok(());
+        }
         self.write(to, self.read(from).await?).await
+    }
+
+    /// Writes one file, as [`Self::copy`] would.
+    pub async fn put(&self, file: &Location, content: Vec<u8>) -> Result<()> {
+        self.write(file, futures::stream::iter([Ok(content.into())]).boxed()).await
     }
 
     /// Moves one file, as [`Self::copy`] and then [`Self::remove_file`] would, but in one step where possible.

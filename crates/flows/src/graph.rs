@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use lakemill_types::did_you_mean;
+use lakemill_types::{did_you_mean, fold};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -50,6 +50,17 @@ impl Node {
 }
 
 impl Flow {
+    /// Adds the warehouse's tables that its sources and targets name, and gives the SQL that may name more.
+    pub fn add_tables(&self, tables: &mut lakemill_syntax::Tables) -> Vec<String> {
+        let text = |node: &Node, key| node.settings.get(key)?.as_str().filter(|own| !own.is_empty()).map(str::to_owned);
+        for node in self.nodes.values().filter(|node| text(node, "connection").is_none()) {
+            let table =
+                text(node, "schema").zip(text(node, "table")).map(|(schema, table)| (fold(&schema), fold(&table)));
+            if node.kind == "target" { &mut tables.written } else { &mut tables.read }.extend(table);
+        }
+        self.nodes.values().filter_map(|node| text(node, "sql")).collect()
+    }
+
     /// Checks all that needs no tables. A node may be unfinished.
     pub fn parse(text: &str) -> Result<Self> {
         // `y`, `no` and `off` are likelier to be names than truths.

@@ -8,6 +8,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use lakemill_types::{Column, Zone, arrow_schema, did_you_mean};
 use parquet::basic::Compression;
+use serde::{Deserialize, Serialize};
 
 use crate::columnar::{Matching, Wanted};
 use crate::lines::{Csv, Delimited, Json, Lines, Pattern, Syntax};
@@ -15,8 +16,36 @@ use crate::parquet_writer::ParquetWriter;
 use crate::properties::Properties;
 use crate::{Encoder, Error, PlainCsv, Result, Split, orc, parquet_reader};
 
-#[derive(Clone, Debug)]
-pub struct Format(Kind);
+/// It is serialized as its declaration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Declaration", into = "Declaration")]
+pub struct Format(Kind, Declaration);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Declaration {
+    Hive { serde: Option<String>, stored_as: String, properties: BTreeMap<String, String>, gzip: bool },
+    Csv(PlainCsv),
+}
+
+impl From<Format> for Declaration {
+    fn from(format: Format) -> Self {
+        format.1
+    }
+}
+
+impl TryFrom<Declaration> for Format {
+    type Error = Error;
+
+    fn try_from(declaration: Declaration) -> Result<Self> {
+        match declaration {
+            Declaration::Hive { serde, stored_as, properties, gzip } => {
+                Self::resolve(serde.as_deref(), &stored_as, &properties)
+                    .map(|format| if gzip { format.with_gzip() } else { format })
+            }
+            Declaration::Csv(csv) => Ok(csv.into()),
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 enum Kind {
@@ -28,7 +57,7 @@ enum Kind {
 
 impl From<PlainCsv> for Format {
     fn from(csv: PlainCsv) -> Self {
-        Self(Kind::Csv(csv))
+        Self(Kind::Csv(csv.clone()), Declaration::Csv(csv))
     }
 }
 
@@ -98,6 +127,12 @@ impl Format {
     /// `serde` is a class name. `stored_as` is a word such as `TEXTFILE`, or an input format's class name.
     /// `properties` holds the SerDe's and the table's, with `ROW FORMAT DELIMITED` as `field.delim` and its kin.
     pub fn resolve(serde: Option<&str>, stored_as: &str, properties: &BTreeMap<String, String>) -> Result<Self> {
+        let declaration = Declaration::Hive {
+            serde: serde.map(str::to_owned),
+            stored_as: stored_as.to_owned(),
+            properties: properties.clone(),
+            gzip: false,
+        };
         let implied = Serde::named(stored_as, "file format", FILE_FORMATS)?;
         let name = serde.unwrap_or_default();
         let serde = match serde.map(|name| Serde::named(name, "SerDe", SERDES)).transpose()? {
@@ -108,7 +143,7 @@ impl Format {
         let properties = Properties(properties);
         let lines = |syntax| Lines::new(syntax, properties).map(|lines| Kind::Lines(Box::new(lines)));
         let matching = |key| if properties.flag(key) { Matching::ByPosition } else { Matching::ByName };
-        Ok(Self(match serde {
+        let kind = match serde {
             Serde::Simple => lines(Syntax::Delimited(Delimited::new(properties)?))?,
             Serde::MultiDelimit => lines(Syntax::Delimited(Delimited::with_long_field_separator(properties)?))?,
             Serde::Csv => lines(Syntax::Csv(Csv::new(properties)?))?,
@@ -133,7 +168,8 @@ impl Format {
                     properties.choice("parquet.compression", &codecs)?,
                 )
             }
-        }))
+        };
+        Ok(Self(kind, declaration))
     }
 
     /// For messages.
@@ -168,8 +204,8 @@ impl Format {
 
     /// Compresses new files of lines. ORC and Parquet keep their own compression.
     pub fn with_gzip(mut self) -> Self {
-        if let Kind::Lines(lines) = &mut self.0 {
-            lines.gzip = true;
+        if let Self(Kind::Lines(lines), Declaration::Hive { gzip, .. }) = &mut self {
+            (lines.gzip, *gzip) = (true, true);
         }
         self
     }

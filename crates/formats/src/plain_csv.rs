@@ -15,7 +15,7 @@ use crate::{BATCH_ROWS, Encoder, Error, Result, Split};
 const CHUNK_BYTES: u64 = 4 << 20;
 const MAX_ROW_BYTES: usize = 64 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct PlainCsv {
     pub delimiter: u8,
     pub quote: Option<u8>,

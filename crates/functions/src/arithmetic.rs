@@ -4,10 +4,11 @@ use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use lakemill_types::SqlType;
 
 use crate::call::Call;
+use crate::recipe::{Maker, Making};
 use crate::rows::rows;
 use crate::{Context, Result, Typed, cast, decimal, fail, interval};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Arithmetic {
     Add,
     Subtract,
@@ -41,6 +42,7 @@ pub(crate) fn number(value: Typed, place: &str, cx: &Context) -> Result<Typed> {
 }
 
 pub(crate) fn arithmetic(operation: Arithmetic, left: Typed, right: Typed, cx: &Context) -> Result<Typed> {
+    let _making = Making::begin(Maker::Arithmetic(operation), [&left, &right], Some(cx));
     if interval::is_temporal(&left.sql_type) || interval::is_temporal(&right.sql_type) {
         return interval::arithmetic(operation, left, right, cx);
     }

@@ -12,6 +12,7 @@ use crate::call::Call;
 use crate::catalogue::Function;
 use crate::kernel::Args;
 use crate::lists::{Shape, comparable_rows, gather, lists_of, span};
+use crate::recipe::{Maker, Making};
 use crate::rows::{Int, Long};
 use crate::{Context, Result, Typed, cast, common_type, fail, scalar};
 
@@ -109,6 +110,7 @@ fn size(call: Call) -> Result<Typed> {
 
 /// `base[index]`.
 pub fn index(base: Typed, index: Typed, cx: &Context) -> Result<Typed> {
+    let _making = Making::begin(Maker::Index, [&base, &index], Some(cx));
     if !matches!(base.sql_type, SqlType::Array(_) | SqlType::Map(..)) {
         fail!("only an array or a map can be indexed, and this is of type {}", base.sql_type);
     }
@@ -117,6 +119,7 @@ pub fn index(base: Typed, index: Typed, cx: &Context) -> Result<Typed> {
 
 /// The value of a subquery whose rows have been gathered in an array.
 pub fn only_item(rows: Typed, cx: &Context) -> Result<Typed> {
+    let _making = Making::begin(Maker::OnlyItem, [&rows], Some(cx));
     let result = rows.sql_type.clone();
     let checked = Call::new("at_most_one", vec![rows], cx).kernel(result, |args| {
         if args.arrays[0].as_list::<i32>().iter().flatten().any(|values| values.len() > 1) {

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use crate::call::Call;
+use crate::recipe::{Maker, Making};
 use crate::{Context, Generated, Result, Typed, fail};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Scalar,
     Aggregate,
@@ -65,7 +66,7 @@ pub fn usage(name: &str) -> Option<String> {
     PARAMETERS.get(name).map(|(_, parameters)| format!("{name}({parameters})"))
 }
 
-fn build<'f, T: 'f>(functions: impl IntoIterator<Item = &'f Function<T>>, call: Call) -> Result<T> {
+fn build<'f, T: 'f>(kind: Kind, functions: impl IntoIterator<Item = &'f Function<T>>, call: Call) -> Result<T> {
     let found = functions.into_iter().find(|(names, ..)| names.split(' ').any(|name| name == call.name));
     let Some((_, parameters, build)) = found else { fail!("unknown function `{}`", call.name) };
     let count = |list: &str| list.split(',').filter(|name| name.contains(char::is_alphabetic)).count();
@@ -74,16 +75,18 @@ fn build<'f, T: 'f>(functions: impl IntoIterator<Item = &'f Function<T>>, call: 
     if !(least..=most).contains(&call.args.len()) {
         fail!("{0}() cannot take {1} arguments: write {0}({parameters})", call.name, call.args.len());
     }
+    let _making = Making::begin(Maker::Function(kind, call.name.to_owned(), call.modified), &call.args, Some(call.cx));
     build(call)
 }
 
 pub fn scalar(name: &str, args: Vec<Typed>, cx: &Context) -> Result<Typed> {
-    build(SCALARS.iter().copied().flatten(), Call::new(name, args, cx))
+    build(Kind::Scalar, SCALARS.iter().copied().flatten(), Call::new(name, args, cx))
 }
 
 /// An expression over aggregate nodes, which can also run over a window. `count(*)` has no arguments.
 pub fn aggregate(name: &str, args: Vec<Typed>, distinct: bool, cx: &Context) -> Result<Typed> {
     build(
+        Kind::Aggregate,
         crate::aggregate::FUNCTIONS.iter().chain(crate::feature::aggregates::FUNCTIONS),
         Call { modified: distinct, ..Call::new(name, args, cx) },
     )
@@ -91,9 +94,9 @@ pub fn aggregate(name: &str, args: Vec<Typed>, distinct: bool, cx: &Context) -> 
 
 /// An expression over window nodes whose OVER clause is yet to be filled in.
 pub fn window(name: &str, args: Vec<Typed>, ignore_nulls: bool, cx: &Context) -> Result<Typed> {
-    build(crate::window::FUNCTIONS, Call { modified: ignore_nulls, ..Call::new(name, args, cx) })
+    build(Kind::Window, crate::window::FUNCTIONS, Call { modified: ignore_nulls, ..Call::new(name, args, cx) })
 }
 
 pub fn generator(name: &str, args: Vec<Typed>, cx: &Context) -> Result<Generated> {
-    build(crate::generator::FUNCTIONS, Call::new(name, args, cx))
+    build(Kind::Generator, crate::generator::FUNCTIONS, Call::new(name, args, cx))
 }

@@ -7,6 +7,7 @@ use lakemill_types::{MAX_PRECISION, SqlType, can_cast};
 
 use crate::decimal::digits_of;
 use crate::kernel::{Kernel, adopt};
+use crate::recipe::{Maker, Making};
 use crate::{Context, Result, Typed, fail};
 
 pub fn cast(value: Typed, to: &SqlType, cx: &Context) -> Result<Typed> {
@@ -25,6 +26,7 @@ pub fn cast(value: Typed, to: &SqlType, cx: &Context) -> Result<Typed> {
     if !is_literal && from.is_integer() && to.is_integer() && rank(from) < rank(to) {
         return Ok(adopt(value.expr, to.clone()));
     }
+    let _making = Making::begin(Maker::Cast(to.clone()), [&value], Some(cx));
     let (target, zone) = (to.clone(), cx.zone);
     let run = move |args: &crate::kernel::Args| Ok(lakemill_types::cast(&args.arrays[0], &target, zone)?);
     Ok(Kernel::new(format!("cast<{to}>"), to.clone(), run).call([value]))

@@ -7,6 +7,7 @@ use lakemill_types::calendar::*;
 use crate::call::Call;
 use crate::catalogue::Function;
 use crate::math::{Rounding, round};
+use crate::recipe::{Maker, Making};
 use crate::rows::rows;
 use crate::{Context, Result, Typed, cast, fail, scalar};
 use lakemill_types::date_pattern::{DAYS, MONTHS};
@@ -115,6 +116,7 @@ pub(crate) fn start_of(date: i32, unit: &str) -> Option<i32> {
 }
 
 pub fn extract(unit: &str, value: Typed, cx: &Context) -> Result<Typed> {
+    let _making = Making::begin(Maker::Extract(unit.to_owned()), [&value], Some(cx));
     if let Some(part) = crate::interval::part(unit, &value, cx) {
         return part;
     }

@@ -6,6 +6,7 @@ use lakemill_types::{SqlType, Zone};
 use crate::arithmetic::{Arithmetic, negate};
 use crate::call::Call;
 use crate::date::add_months;
+use crate::recipe::{Maker, Making};
 use crate::rows::{each_row, rows};
 use crate::{Context, Result, Typed, cast, fail, scalar};
 
@@ -21,6 +22,7 @@ const CLOCK_UNITS: &[(&str, i64, i64)] = &[
 ];
 
 pub fn interval(amount: Typed, unit: &str, cx: &Context) -> Result<Typed> {
+    let _making = Making::begin(Maker::Interval(unit.to_owned()), [&amount], Some(cx));
     let name = format!("interval<{unit}>");
     let call = Call::new(&name, vec![amount], cx);
     let value = match (unit, CLOCK_UNITS.iter().find(|known| known.0 == unit)) {

@@ -10,10 +10,11 @@ use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility, lit,
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDFImpl, Signature, TypeSignature, Volatility, lit,
 };
 use lakemill_types::SqlType;
 
+use crate::recipe::{Maker, Making};
 use crate::{Result, Typed};
 
 /// A function's arguments for one batch. A constant is an array of one value.
@@ -74,6 +75,7 @@ pub(crate) struct Kernel {
     parameters: Vec<DataType>,
     signature: Signature,
     run: Box<Run>,
+    pub origin: Option<crate::recipe::Origin>,
 }
 
 impl Kernel {
@@ -84,7 +86,7 @@ impl Kernel {
     ) -> Self {
         let signature =
             Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Immutable);
-        Self { name: name.into(), result, parameters: Vec::new(), signature, run: Box::new(run) }
+        Self { name: name.into(), result, parameters: Vec::new(), signature, run: Box::new(run), origin: None }
     }
 
     pub fn volatile(mut self) -> Self {
@@ -104,7 +106,7 @@ impl Kernel {
             .map(|constants| self.evaluate(constants, 1))
         {
             Some(Ok(ColumnarValue::Scalar(value))) => Typed::new(lit(value), sql_type),
-            _ => Typed::new(ScalarUDF::from(self).call(args), sql_type),
+            _ => Typed::new(crate::recipe::register(self).call(args), sql_type),
         }
     }
 
@@ -160,7 +162,7 @@ impl Eq for Kernel {}
 
 impl Hash for Kernel {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
+        (&self.name, self.result.arrow(), &self.parameters).hash(state);
     }
 }
 
@@ -171,5 +173,6 @@ pub(crate) fn adopt(expr: Expr, sql_type: SqlType) -> Typed {
 
 /// The same value, in a form that the optimizer will not copy or move.
 pub fn opaque(value: Typed) -> Typed {
+    let _making = Making::begin(Maker::Opaque, [&value], None);
     Kernel::new("opaque", value.sql_type.clone(), |args| args.full(0)).volatile().call([value])
 }

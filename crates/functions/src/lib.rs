@@ -26,6 +26,7 @@ mod map;
 mod math;
 mod operator;
 mod pattern;
+mod recipe;
 mod rows;
 mod structure;
 mod text;
@@ -46,6 +47,7 @@ pub use json::share_json_parses;
 pub use kernel::opaque;
 pub use literal::{constant, literal_bool, literal_null, literal_number, literal_text};
 pub use operator::{between, binary, in_list, like, unary};
+pub use recipe::{decode, encode, own_aggregate};
 pub use structure::field;
 pub use typed::{Context, Typed};
 

@@ -11,6 +11,7 @@ use crate::call::Call;
 use crate::catalogue::Function;
 use crate::kernel::{Args, Kernel};
 use crate::lists::lists_of;
+use crate::recipe::{Maker, Making};
 use crate::{Result, Typed, fail};
 
 pub(crate) const FUNCTIONS: &[Function] = &[
@@ -38,6 +39,7 @@ fn structure(members: Vec<(String, Typed)>) -> Typed {
 
 /// `base.name`; of an array of structs, an array.
 pub fn field(base: Typed, name: &str) -> Result<Typed> {
+    let _making = Making::begin(Maker::Field(name.to_owned()), [&base], None);
     let (index, result) = member_type(&base.sql_type, name)?;
     Ok(Kernel::new(format!("field<{index}>"), result, move |args| member(&args.arrays[0], index)).call([base]))
 }

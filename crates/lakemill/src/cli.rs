@@ -29,6 +29,8 @@ enum Command {
     Demo(serve::Args),
     /// Run the scheduler, and serve the studio, HTTP and the PostgreSQL wire protocol
     Serve(serve::Args),
+    /// Join a server, and run the tasks of its distributed clusters
+    Worker(crate::worker::Args),
     /// Run a script, or with none open a shell
     Sql(sql::Args),
     /// Import a CSV, TSV, Excel, JSON lines or Parquet file into a table
@@ -111,6 +113,7 @@ impl Cli {
             Command::Demo(args) if is_chosen => demo::run(&home, args).await?,
             Command::Demo(args) => demo::run(&Home(home.0.with_file_name("lakemill-demo")), args).await?,
             Command::Serve(args) => serve::run(&home, args).await?,
+            Command::Worker(args) => crate::worker::run(args).await?,
             Command::Sql(args) => sql::run(&home, args).await?,
             Command::Flow(args) => crate::flow::run(&home, args).await?,
             Command::Import(args) => import::run(&home, args).await?,

@@ -57,13 +57,16 @@ pub fn show_run(run: &Run, format: Report) -> Result<()> {
             seconds(task.queued_ms),
             seconds(task.ran_ms),
             task.rows_written.to_string(),
+            task.reuse.to_string(),
         ]
     };
     Ok(match format {
         Report::Json => writeln!(std::io::stdout(), "{}", json!(run)),
-        Report::Table => {
-            show_table(["task", "state", "queued", "ran", "rows written"], run.tasks.iter().map(row), &[2, 3, 4])
-        }
+        Report::Table => show_table(
+            ["task", "state", "queued", "ran", "rows written", "reuse"],
+            run.tasks.iter().map(row),
+            &[2, 3, 4],
+        ),
     }?)
 }
 

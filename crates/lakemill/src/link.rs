@@ -15,8 +15,9 @@ pub enum Link {
 }
 
 impl Link {
-    pub async fn open(home: &Home, cluster: Option<String>, settings: Vec<(String, String)>) -> Result<Self> {
-        // A shell task passes its cluster on to the commands that it calls.
+    pub async fn open(home: &Home, cluster: Option<String>, mut settings: Vec<(String, String)>) -> Result<Self> {
+        // A shell task passes its cluster, and the `--full` of its run, on to the commands that it calls.
+        settings.extend(std::env::var("LAKEMILL_REUSE").map(|value| ("lakemill.reuse".to_owned(), value)));
         let cluster = cluster.or_else(|| std::env::var("LAKEMILL_CLUSTER").ok());
         if let Some(mut server) = home.server().await? {
             server.open(cluster, settings).await?;

@@ -18,6 +18,7 @@ mod serve;
 mod shell;
 mod sql;
 mod users;
+mod worker;
 
 use std::path::Path;
 use std::process::ExitCode;

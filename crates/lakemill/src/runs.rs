@@ -39,7 +39,7 @@ pub struct RunArgs {
     /// With --task, also all that need it
     #[arg(long, requires = "tasks")]
     pub downstream: bool,
-    /// Reuse no earlier result, as every run does
+    /// Reuse no earlier result
     #[arg(long)]
     pub full: bool,
     #[arg(long, default_value = "table")]
@@ -74,8 +74,8 @@ pub struct BackfillArgs {
 }
 
 pub async fn run(home: &Home, args: RunArgs) -> Result<ExitCode> {
-    let RunArgs { workflow, date, parameters, tasks, upstream, downstream, full: _, format } = args;
-    let request = RunRequest { date, parameters: parameters.into_iter().collect(), tasks, upstream, downstream };
+    let RunArgs { workflow, date, parameters, tasks, upstream, downstream, full, format } = args;
+    let request = RunRequest { date, parameters: parameters.into_iter().collect(), tasks, upstream, downstream, full };
     let runs =
         see_through(home, |workspace, driver| Ok(vec![workspace.start(&workflow, &request, OWNER, driver)?])).await?;
     runs.iter().try_for_each(|run| show_run(run, format)).map(|()| status(&runs))
@@ -156,6 +156,7 @@ fn report(run: &Run, is_one_of_many: bool) {
     for task in run.tasks.iter().filter(|task| task.state.has_ended() && task.state != State::Excluded) {
         let detail = task.error.as_ref().or(task.reason.as_ref()).map_or(String::new(), |detail| format!(": {detail}"));
         eprintln!("{prefix}{}: {}{detail}", task.name, task.state);
+        task.reuses.iter().for_each(|reuse| eprintln!("{prefix}  {reuse}"));
     }
     if run.state.has_ended() {
         eprintln!("run {} {} after {:.2} s", run.id, run.state, run.ran_ms as f64 / 1000.0);

@@ -20,6 +20,9 @@ pub struct Args {
     /// Also serve the PostgreSQL wire protocol here
     #[arg(long, value_name = "HOST:PORT")]
     postgres: Option<String>,
+    /// Also let workers join here, over TLS with the secret of `lakemill token --worker`
+    #[arg(long, value_name = "HOST:PORT")]
+    workers: Option<String>,
     /// A certificate chain in PEM, for both listeners
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -38,13 +41,28 @@ pub fn log_to_standard_error(default: &str) {
     if std::io::stderr().is_terminal() { logs.init() } else { logs.json().flatten_event(true).init() }
 }
 
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminated, mut interrupted) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminated.recv() => {}
+            _ = interrupted.recv() => {}
+        }
+    })
+}
+
 pub async fn run(home: &Home, args: Args) -> Result<()> {
     log_to_standard_error("error,lakemill=info");
     let tls = args.tls_cert.zip(args.tls_key).map(|(certificates, key)| Tls { certificates, key });
-    let listeners =
-        Listeners { http: args.listen, postgres: args.postgres, tls, allow_plaintext: args.allow_plaintext };
+    let listeners = Listeners {
+        http: args.listen,
+        postgres: args.postgres,
+        workers: args.workers,
+        tls,
+        allow_plaintext: args.allow_plaintext,
+    };
     let server = Server::bind(home.open().await?, &listeners)?;
-    let (mut terminated, mut interrupted) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stopped = stop_signal()?;
     let postgres = server.postgres_address().map(|address| address.to_string());
     tracing::info!(url = server.url()?, postgres, home = %home.0.display(), "serving");
     // Not in the log, which more people read.
@@ -53,8 +71,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     }
     tokio::select! {
         ended = server.run(|path| STUDIO.get_file(path).map(include_dir::File::contents)) => ended?,
-        _ = terminated.recv() => {}
-        _ = interrupted.recv() => {}
+        () = stopped => {}
     }
     tracing::info!("stopped; the next server goes on with the runs that are open");
     Ok(())

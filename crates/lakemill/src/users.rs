@@ -46,6 +46,9 @@ pub struct TokenArgs {
     /// Revoke one instead
     #[arg(long, value_name = "ID", conflicts_with_all = ["name", "days"])]
     revoke: Option<i64>,
+    /// Print the URL by which workers join, with its secret, instead
+    #[arg(long, conflicts_with_all = ["user", "name", "days", "list", "revoke"])]
+    worker: bool,
 }
 
 pub async fn run(services: &Services, command: Command) -> Result<()> {
@@ -80,7 +83,9 @@ fn read_password() -> Result<String> {
 
 pub fn token(services: &Services, args: &TokenArgs) -> Result<()> {
     let accounts = Accounts::new(services.metastore().clone());
-    if args.list {
+    if args.worker {
+        println!("{}", lakemill_server::join_url(&services.engine)?);
+    } else if args.list {
         let tokens = services.metastore().read()?.api_tokens(&args.user)?.into_iter();
         let rows = tokens.map(|token| {
             vec![

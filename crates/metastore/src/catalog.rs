@@ -77,7 +77,7 @@ impl Reader {
     }
 
     pub(crate) fn files(&self, table: &Table, partition: &str) -> Result<Vec<DataFile>> {
-        let sql = "SELECT path, size, rows, position_base, first_position, statistics FROM data_files
+        let sql = "SELECT path, size, rows, position_base, first_position, statistics, origin FROM data_files
                    WHERE table_id = ?1 AND partition = ?2 AND added_in <= ?3 AND (removed_in IS NULL OR removed_in > ?3)";
         self.rows(sql, params![table.id.as_str(), partition, table.version], |row| {
             Ok(DataFile {
@@ -88,6 +88,11 @@ impl Reader {
                 position_base: row.get(3)?,
                 first_position: row.get(4)?,
                 statistics: row.get(5)?,
+                origin: if row.get_ref(6)? == rusqlite::types::ValueRef::Null {
+                    Default::default()
+                } else {
+                    json(row, 6)?
+                },
             })
         })
     }
@@ -112,6 +117,11 @@ impl Reader {
     pub fn holds_file(&self, table: &TableId, partition: &str, path: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM data_files WHERE table_id = ? AND partition = ? AND path = ?";
         Ok(self.sql().prepare_cached(sql)?.exists([table.as_str(), partition, path])?)
+    }
+
+    /// The paths of the files of all of its versions.
+    pub fn held_paths(&self, table: &TableId) -> Result<Vec<String>> {
+        self.rows("SELECT path FROM data_files WHERE table_id = ?", [table.as_str()], |row| Ok(row.get(0)?))
     }
 
     pub fn holds_table(&self, table: &TableId) -> Result<bool> {

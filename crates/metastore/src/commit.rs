@@ -191,7 +191,7 @@ impl Writer {
             }
             let (size, rows) = (file.size.cast_signed(), file.rows.cast_signed());
             self.execute(
-                "INSERT INTO data_files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+                "INSERT INTO data_files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)",
                 (
                     id,
                     &file.partition,
@@ -202,6 +202,7 @@ impl Writer {
                     file.first_position,
                     &file.statistics,
                     version,
+                    (file.origin != Default::default()).then(|| serde_json::to_string(&file.origin)).transpose()?,
                 ),
             )?;
             Ok(file)

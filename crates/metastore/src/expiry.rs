@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::{Reader, Result, TableId, Writer};
 
+const MAX_DROPPED_OF_A_NAME: i64 = 8;
+
 impl Writer {
     /// Forgets the files that left one table, or any, by the time `before`, and the versions that held them.
     pub fn expire_files(&self, table: Option<&TableId>, before: i64) -> Result<BTreeMap<TableId, Vec<String>>> {
@@ -25,14 +27,14 @@ impl Writer {
         Ok(expired)
     }
 
-    /// Forgets the tables dropped by `before`, and those dropped by `superseded_before` whose name
-    /// has been dropped again since: a pipeline that drops and creates must not fill the disk.
+    /// Forgets the tables dropped by `before`. A pipeline that drops and creates must not fill the disk, so one whose
+    /// name has been dropped again goes by `superseded_before`, or as soon as that has happened often enough.
     pub fn expire_tables(&self, before: i64, superseded_before: i64) -> Result<Vec<TableId>> {
-        let sql = "DELETE FROM tables AS old WHERE id IN (SELECT id FROM tables INDEXED BY dropped_tables WHERE dropped_at IS NOT NULL)
-                   AND (dropped_at <= ? OR dropped_at <= ? AND EXISTS (
-                       SELECT 1 FROM tables WHERE database_key = old.database_key AND key = old.key AND dropped_at > old.dropped_at
-                   )) RETURNING id";
-        self.rows(sql, (before, superseded_before), |row| Ok(TableId(row.get(0)?)))
+        let sql = "DELETE FROM tables WHERE id IN (SELECT id FROM (
+                       SELECT id, dropped_at, rank() OVER (PARTITION BY database_key, key ORDER BY dropped_at DESC) AS age
+                       FROM tables INDEXED BY dropped_tables WHERE dropped_at IS NOT NULL
+                   ) WHERE dropped_at <= ? OR dropped_at <= ? AND age > 1 OR age > ?) RETURNING id";
+        self.rows(sql, (before, superseded_before, MAX_DROPPED_OF_A_NAME), |row| Ok(TableId(row.get(0)?)))
     }
 
     pub fn expire_temporary_tables(&self, session: &str) -> Result<Vec<TableId>> {

@@ -91,6 +91,8 @@ pub struct Deployment {
     pub zone: lakemill_types::Zone,
     /// The tables and views that it reads, which cannot change under it.
     pub tables: Vec<TableId>,
+    #[serde(default)]
+    pub lineage: crate::lineage::Lineage,
 }
 
 /// A Kafka topic whose messages become a table's online rows.

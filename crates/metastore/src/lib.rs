@@ -12,12 +12,14 @@ pub mod entries;
 mod error;
 mod expiry;
 pub mod features;
+pub mod lineage;
 mod model;
 pub mod notifications;
 pub mod objects;
 mod outbox;
 mod partition_name;
 pub mod past_queries;
+pub mod results;
 mod run_queries;
 pub mod runs;
 mod store;
@@ -30,8 +32,8 @@ pub mod users;
 pub use commit::Committed;
 pub use error::{Error, Result};
 pub use model::{
-    Buckets, DataFile, Database, DeclaredFormat, Definition, Kind, Partition, Properties, SavedQuery, Table, TableId,
-    Version,
+    Buckets, DataFile, Database, DeclaredFormat, Definition, Kind, Origin, Partition, Piece, Properties, SavedQuery,
+    Table, TableId, Version,
 };
 pub use partition_name::{DEFAULT_PARTITION, partition_name, partition_values};
 pub use store::{FORMAT_VERSION, Metastore, Reader, Record, Writer};

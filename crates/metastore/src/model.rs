@@ -144,7 +144,7 @@ pub struct Partition {
 }
 
 /// One Parquet file of a managed table. It never changes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DataFile {
     pub partition: String,
     /// Relative to the table's folder.
@@ -157,6 +157,26 @@ pub struct DataFile {
     pub first_position: i64,
     /// Delta's `stats` JSON.
     pub statistics: String,
+    pub origin: Origin,
+}
+
+/// What reuse knows of a file's rows. It stays with them when they are merged or linked into another file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// Whether its rows may go when an input only gains rows, as the unmatched rows of a left join do.
+    pub is_provisional: bool,
+    /// In the file's order. Empty if it holds the rows of one write, under the name that the write gave it.
+    pub pieces: Vec<Piece>,
+}
+
+/// The rows that one write put in one file, or several such in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    /// That of several pieces is the sum of theirs.
+    pub digest: u128,
+    /// The number stored with its first row.
+    pub start: i64,
+    pub rows: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]

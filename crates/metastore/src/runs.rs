@@ -74,6 +74,9 @@ pub struct Run {
     pub started_by: Option<String>,
     /// Whether `started_by` chose a parameter's value, and so had a hand in the SQL.
     pub has_given_parameters: bool,
+    /// Whether it reuses no earlier result.
+    #[serde(default)]
+    pub is_full: bool,
     /// What the dates in its parameters are reckoned from.
     pub scheduled_at: i64,
     pub parameters: BTreeMap<String, String>,
@@ -129,6 +132,8 @@ pub struct TaskRun {
     pub mishaps: u32,
     pub retry_at: Option<i64>,
     pub rows_written: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reuses: Vec<crate::results::Reuse>,
     pub error: Option<String>,
 }
 

@@ -12,12 +12,15 @@ use rusqlite::{Connection, ErrorCode};
 use crate::{Error, Result};
 
 /// Entry `n` takes a home from format version `n` to `n + 1`. A released entry never changes.
-const MIGRATIONS: &[&str] = &[concat!(
-    include_str!("migrations/001_catalog.sql"),
-    include_str!("migrations/001_workspace.sql"),
-    include_str!("migrations/001_runs.sql"),
-    include_str!("migrations/001_users.sql")
-)];
+const MIGRATIONS: &[&str] = &[
+    concat!(
+        include_str!("migrations/001_catalog.sql"),
+        include_str!("migrations/001_workspace.sql"),
+        include_str!("migrations/001_runs.sql"),
+        include_str!("migrations/001_users.sql")
+    ),
+    include_str!("migrations/002_reuse.sql"),
+];
 
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 

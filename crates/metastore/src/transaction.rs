@@ -230,13 +230,19 @@ impl Transaction {
     }
 
     /// Adds files of new rows. Their positions count from 0, and are moved to follow the table's.
-    pub fn append_files(&mut self, table: &Table, mut files: Vec<DataFile>) -> Result<()> {
+    pub fn append_files(&mut self, table: &Table, files: Vec<DataFile>) -> Result<()> {
+        let rows = files.iter().map(|file| file.rows).sum::<u64>();
+        self.append_sparse_files(table, files, rows.cast_signed())
+    }
+
+    /// The same of files whose positions, all below `end`, may have gaps.
+    pub fn append_sparse_files(&mut self, table: &Table, mut files: Vec<DataFile>, end: i64) -> Result<()> {
         let staged = self.stage(table)?;
         for file in &mut files {
             file.position_base += staged.next_position;
             file.first_position += staged.next_position;
         }
-        staged.next_position += files.iter().map(|file| file.rows).sum::<u64>().cast_signed();
+        staged.next_position += end;
         self.add_files(table, files, true)
     }
 

@@ -26,12 +26,13 @@ impl Clusters {
         // Taken first, so that an older definition never replaces a newer one.
         let mut made = self.made.lock();
         let reader = self.engine.warehouse().metastore().read()?;
-        let ClusterDefinition { name, threads, memory_bytes, queries } = ClusterDefinition::find(&reader, name)?;
+        let ClusterDefinition { name, threads, memory_bytes, queries, is_distributed } =
+            ClusterDefinition::find(&reader, name)?;
         let cluster =
             made.entry(fold(&name)).or_insert_with(|| Arc::new(Cluster::new(&self.engine, &name, self.is_server)));
         // Only a server has anyone to start it again.
         let is_stopped = self.is_server && reader.is_cluster_stopped(&name)?;
-        cluster.configure(ClusterSize { threads, memory_bytes, queries }, is_stopped);
+        cluster.configure(ClusterSize { threads, memory_bytes, queries, is_distributed }, is_stopped);
         Ok(Arc::clone(cluster))
     }
 

@@ -185,7 +185,7 @@ impl<T: Send, E: Encoder<T>> Output for Relay<T, E> {
     }
 
     fn finished(&mut self, summary: &Summary) -> io::Result<()> {
-        self.push(Some(Event::Finished(*summary)));
+        self.push(Some(Event::Finished(summary.clone())));
         Ok(())
     }
 

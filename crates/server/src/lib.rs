@@ -31,5 +31,5 @@ pub use error::{Error, Result};
 pub use http::{Studio, description};
 pub use jobs::JobQueue;
 pub use local::Remote;
-pub use serve::{Listeners, Server, Tls};
+pub use serve::{Listeners, Server, Tls, join_url};
 pub use services::Services;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lakemill_metastore::runs::State;
+use lakemill_workers::WorkerState;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -49,7 +50,7 @@ impl Metrics {
         self.ended_runs.get_or_create(&vec![("workflow", workflow.to_owned()), ("state", state.to_string())]).inc();
     }
 
-    pub fn text(&self, services: &Services) -> Result<String> {
+    pub fn text(&self, services: &Services, workers: Vec<WorkerState>) -> Result<String> {
         let [open_runs, jobs, memory]: [Family<Labels, Gauge>; 3] = Default::default();
         let open = services.metastore().read()?.open_runs()?;
         for state in [State::Waiting, State::Running] {
@@ -64,7 +65,15 @@ impl Metrics {
             }
             memory.get_or_create(&vec![name]).set(cluster.memory_in_use as i64);
         }
+        let (running_tasks, finished_tasks): (Family<Labels, Gauge>, Family<Labels, Counter>) = Default::default();
+        for WorkerState { address, load, .. } in workers {
+            let name = vec![("worker", address)];
+            running_tasks.get_or_create(&name).set(load.running_tasks as i64);
+            finished_tasks.get_or_create(&name).inc_by(load.finished_tasks);
+        }
         let mut registry = Registry::with_prefix("lakemill");
+        registry.register("worker_tasks_running", "Tasks on a worker", running_tasks);
+        registry.register("worker_tasks_ended", "Tasks that a worker has run", finished_tasks);
         registry.register("http_requests", "Requests answered", self.requests.clone());
         registry.register("http_request_seconds", "Time to the start of the answer", self.request_seconds.clone());
         registry.register("runs_ended", "Runs that ended, and due times that were skipped", self.ended_runs.clone());

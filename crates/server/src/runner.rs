@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use itertools::Itertools;
-use lakemill_engine::{Caller, Engine, ErrorKind, Heading, Output, Session, Summary};
+use lakemill_engine::{Caller, Engine, ErrorKind, Heading, Output, Refresh, Session, Summary};
 use lakemill_types::Zone;
 use lakemill_types::render::{json_rows, printers};
 use lakemill_workflows::notebook::Notebook;
-use lakemill_workflows::{CellRuns, Failure, Job, Log, Place, Rows, Runner, Success};
+use lakemill_workflows::{CellRuns, ChartJob, ChartRows, Failure, Job, Log, Place, Rows, Runner, Success};
 
 use crate::clusters::Clusters;
 use crate::notebook::{Cells, Occasion};
@@ -62,31 +63,48 @@ struct Turn {
 }
 
 impl Turn {
-    fn session_for(&self, job: &Job) -> Session {
+    /// Does `work` on the cluster's threads, in a transaction of a session of its own.
+    async fn in_session<T: Send + 'static>(
+        &self,
+        job: &Job,
+        work: impl for<'a> FnOnce(&'a mut Session) -> BoxFuture<'a, lakemill_engine::Result<T>> + Send + 'static,
+    ) -> Result<T, Failure> {
         let mut session = Session::new(Arc::clone(&self.engine));
         session.work_on(&self.place);
         session.work_for(Caller { user: Some(job.user.name.clone()), role: job.user.role, host: None });
         session.cancel_with(job.cancel.clone());
-        session
+        session.reuses = Arc::clone(&job.reuses);
+        session.writer = if job.statement.is_some() { String::new() } else { job.source.clone() };
+        job.is_full.then(|| session.settings().set("lakemill.reuse", "rebuild")).transpose().map_err(failure)?;
+        let running = self.place.run(async move {
+            let outcome = async { session.begin().map(|()| work(&mut session))?.await }.await;
+            session.close().await;
+            outcome
+        });
+        running.await.map_err(failure)
     }
 
     /// Without `success`, nothing is committed, and the last result is returned.
-    async fn run(&self, job: Job, success: Option<Success>) -> Result<Rows, Failure> {
-        let mut session = self.session_for(&job);
+    async fn run(
+        &self,
+        job: Job,
+        success: Option<Success>,
+        refresh: Option<Refresh>,
+    ) -> Result<(Rows, Refresh), Failure> {
         let mut results = Results {
             columns: Vec::new(),
             json: success.is_none().then(String::new),
             zone: Zone::UTC,
             rows_written: 0,
             logs_rows: job.statement.is_some(),
-            log: job.log,
+            log: job.log.clone(),
         };
-        let running = self.place.run(async move {
-            let outcome = async {
+        self.in_session(&job.clone(), move |session| {
+            Box::pin(async move {
                 job.variables
                     .iter()
                     .try_for_each(|(name, value)| session.settings().set(&format!("hivevar:{name}"), value))?;
-                session.begin()?;
+                session.refresh = refresh;
                 match &job.statement {
                     Some(statement) => {
                         statement.settings.iter().try_for_each(|(key, value)| session.settings().set(key, value))?;
@@ -98,13 +116,11 @@ impl Turn {
                 if let Some(success) = success {
                     session.commit(Some(success(results.rows_written))).await?;
                 }
-                Ok(Rows { columns: results.columns, json: format!("[{}]", results.json.unwrap_or_default()) })
-            }
-            .await;
-            session.close().await;
-            outcome
-        });
-        running.await.map_err(failure)
+                let rows = Rows { columns: results.columns, json: format!("[{}]", results.json.unwrap_or_default()) };
+                Ok((rows, session.refresh.take().unwrap_or_default()))
+            })
+        })
+        .await
     }
 }
 
@@ -115,53 +131,50 @@ fn failure(error: lakemill_engine::Error) -> Failure {
 #[async_trait]
 impl Place for Turn {
     async fn write(&self, job: Job, success: Success) -> Result<(), Failure> {
-        self.run(job, Some(success)).await.map(drop)
+        self.run(job, Some(success), None).await.map(drop)
     }
 
     async fn read(&self, job: Job) -> Result<Rows, Failure> {
-        self.run(job, None).await
+        self.run(job, None, None).await.map(|(rows, _)| rows)
+    }
+
+    async fn chart(&self, ChartJob { job, fingerprint }: ChartJob) -> Result<ChartRows, Failure> {
+        let before = Refresh { target: job.source.clone(), fingerprint, ..Refresh::default() };
+        let (rows, Refresh { fingerprint, is_unchanged, lineage, .. }) = self.run(job, None, Some(before)).await?;
+        Ok(ChartRows { json: (!is_unchanged).then_some(rows.json), fingerprint, lineage })
     }
 
     async fn notebook(&self, job: Job, mut notebook: Notebook, ran: CellRuns, success: Success) -> Result<(), Failure> {
-        let (mut session, mut cells) = (self.session_for(&job), Cells::new(&self.engine.python));
-        notebook.parameters.extend(job.variables);
-        let running = self.place.run(async move {
-            let outcome = async {
+        let mut cells = Cells::new(&self.engine.python);
+        notebook.parameters.extend(job.variables.clone());
+        self.in_session(&job.clone(), move |session| {
+            Box::pin(async move {
                 let occasion = Occasion { user: &job.user, parameters: &notebook.parameters };
-                session.begin()?;
                 for position in 0..notebook.cells.len() {
-                    let (run, outcome) = cells.run(&mut session, &notebook.cells, position, &occasion).await;
+                    let (run, outcome) = cells.run(session, &notebook.cells, position, &occasion).await;
                     job.log.line(format_args!("-- cell {}: {:.3} s", position + 1, run.ran_ms as f64 / 1000.0));
                     ran.lock().push(run);
                     outcome?;
                 }
                 session.commit(Some(success(cells.rows_written))).await
-            }
-            .await;
-            session.close().await;
-            outcome
-        });
-        running.await.map_err(failure)
+            })
+        })
+        .await
     }
 
     async fn flow(&self, job: Job, run: lakemill_workflows::FlowRun, success: Success) -> Result<(), Failure> {
-        let (mut session, engine, writes_outside) =
-            (self.session_for(&job), Arc::clone(&self.engine), run.flow.writes_outside());
-        let running = self.place.run(async move {
-            let outcome = async {
-                session.begin()?;
-                let (rows, move_watermarks) =
-                    crate::flow::run(&mut session, &engine, run, &job.variables, &job.log).await?;
+        let (engine, writes_outside, own) = (Arc::clone(&self.engine), run.flow.writes_outside(), job.clone());
+        let running = self.in_session(&own, move |session| {
+            Box::pin(async move {
+                let (rows, move_watermarks) = crate::flow::run(session, &engine, run, &job.variables, &job.log).await?;
+                job.reuses.lock().iter().for_each(|reuse| job.log.line(reuse));
                 session
                     .commit(Some(Box::new(move |writer| move_watermarks(writer).and_then(|()| success(rows)(writer)))))
                     .await
-            }
-            .await;
-            session.close().await;
-            outcome
+            })
         });
         // Running it again unasked could append the same rows to another database.
-        running.await.map_err(failure).map_err(|own| Failure { is_conflict: own.is_conflict && !writes_outside, ..own })
+        running.await.map_err(|own| Failure { is_conflict: own.is_conflict && !writes_outside, ..own })
     }
 
     async fn shell(&self, job: Job, cluster: &str) -> Result<(), Failure> {
@@ -218,6 +231,7 @@ impl Output for Results {
 
     fn finished(&mut self, summary: &Summary) -> io::Result<()> {
         self.rows_written += summary.rows_written.unwrap_or(0);
+        summary.reuses.iter().for_each(|reuse| self.log.line(format_args!("-- {reuse}")));
         let written = summary.rows_written.map_or(String::new(), |rows| format!(", {rows} rows written"));
         self.log.line(format_args!("-- {:.3} s{written}", summary.elapsed.as_secs_f64()));
         Ok(())

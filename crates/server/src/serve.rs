@@ -12,6 +12,7 @@ use hyper_util::rt::TokioTimer;
 use lakemill_engine::Engine;
 use lakemill_metastore::users::{OWNER, Role};
 use lakemill_syntax::STACK_BYTES;
+use lakemill_workers::{JoinUrl, Secret};
 use lakemill_workflows::{Driver, Scheduler};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
@@ -25,9 +26,14 @@ use crate::{Error, Result, Services, http, local, postgres};
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const CHORES_EVERY: Duration = Duration::from_secs(1);
 
+/// Among the locks: where the last server that took workers listened for them.
+const WORKERS_ADDRESS: &str = "workers";
+
 pub struct Listeners {
     pub http: String,
     pub postgres: Option<String>,
+    /// Always behind TLS of its own.
+    pub workers: Option<String>,
     pub tls: Option<Tls>,
     /// Whether passwords and data may cross a network unencrypted, as behind a proxy that has the TLS.
     pub allow_plaintext: bool,
@@ -44,6 +50,7 @@ pub struct Server {
     app: App,
     http: TcpListener,
     postgres: Option<TcpListener>,
+    workers: Option<TcpListener>,
     socket: local::Socket,
     tls: Option<ServerConfig>,
     _lock: File,
@@ -58,9 +65,16 @@ impl Server {
             outcome => outcome.map_err(std::io::Error::from)?,
         }
         let tls = listeners.tls.as_ref().map(Tls::load).transpose()?;
+        let bind = |address: &String| {
+            TcpListener::bind(address)
+                .map_err(|error| Error::new(Kind::Invalid, format!("cannot listen on {address}: {error}")))
+        };
+        let workers = listeners.workers.as_ref().map(bind).transpose()?;
+        if let Some(listener) = &workers {
+            std::fs::write(folder.join(WORKERS_ADDRESS), listener.local_addr()?.to_string())?;
+        }
         let listen = |address: &String| {
-            let listener = TcpListener::bind(address)
-                .map_err(|error| Error::new(Kind::Invalid, format!("cannot listen on {address}: {error}")))?;
+            let listener = bind(address)?;
             if !listener.local_addr()?.ip().is_loopback() && tls.is_none() && !listeners.allow_plaintext {
                 fail!(Invalid: "passwords would reach {address} unencrypted; give --tls-cert and --tls-key, or --allow-plaintext");
             }
@@ -68,7 +82,7 @@ impl Server {
         };
         let (http, postgres) = (listen(&listeners.http)?, listeners.postgres.as_ref().map(listen).transpose()?);
         let app = Arc::new(Shared::new(Services::new(engine, true), tls.is_some()));
-        Ok(Self { app, http, postgres, socket: local::Socket::bind(&home)?, tls, _lock: lock })
+        Ok(Self { app, http, postgres, workers, socket: local::Socket::bind(&home)?, tls, _lock: lock })
     }
 
     pub fn url(&self) -> Result<String> {
@@ -90,7 +104,10 @@ impl Server {
 
     /// Returns only if something that it cannot do without has failed. Dropping it is as safe as a kill.
     pub async fn run(self, studio: crate::Studio) -> Result<()> {
-        let Self { app, http, postgres, socket, tls, _lock } = self;
+        let Self { app, http, postgres, workers, socket, tls, _lock } = self;
+        if let Some(listener) = workers {
+            app.services.engine.accept_workers(listener).await?;
+        }
         // The scheduler waits on the metastore's lock and on the disk, so it gets threads of its own.
         let scheduling = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
@@ -114,6 +131,19 @@ impl Server {
             ended = scheduler => Ok(ended?),
         }
     }
+}
+
+/// What a worker needs to join the home's server.
+pub fn join_url(engine: &Engine) -> Result<JoinUrl> {
+    let saved = std::fs::read_to_string(engine.warehouse().lock_folder().join(WORKERS_ADDRESS)).ok();
+    let Some(listening) = saved.and_then(|text| text.parse::<SocketAddr>().ok()) else {
+        fail!(Invalid: "start the server with --workers HOST:PORT first");
+    };
+    let address = match sysinfo::System::host_name().filter(|_| listening.ip().is_unspecified()) {
+        Some(host) => format!("{host}:{}", listening.port()),
+        None => listening.to_string(),
+    };
+    Ok(JoinUrl { secret: Secret::of_home(engine.warehouse().home())?, address })
 }
 
 async fn serve_http(app: App, listener: TcpListener, tls: Option<ServerConfig>, studio: crate::Studio) -> Result<()> {

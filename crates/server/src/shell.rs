@@ -32,6 +32,7 @@ pub(crate) async fn run(warehouse: &Warehouse, job: Job, cluster: &str) -> io::R
         .env("PATH", path)
         .env("LAKEMILL_HOME", warehouse.home())
         .env("LAKEMILL_CLUSTER", cluster)
+        .envs(job.is_full.then_some(("LAKEMILL_REUSE", "rebuild")))
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
         .stderr(output)

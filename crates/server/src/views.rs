@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
+use lakemill_metastore::results::{Reuse, Reused};
 use lakemill_metastore::runs::{self, Cause, State, TaskKind};
 use lakemill_workflows::{Chart, ChartView};
 use serde::Serialize;
@@ -82,7 +83,9 @@ pub struct Task {
     /// Why it waits, or did not run.
     pub reason: Option<String>,
     /// How much of an earlier result it took over.
-    pub reuse: &'static str,
+    pub reuse: Reused,
+    /// The same for each table or chart that it made, with the reason.
+    pub reuses: Vec<Reuse>,
     pub started_at: Option<DateTime<Utc>>,
     /// How long it waited for a place on its cluster.
     pub queued_ms: i64,
@@ -103,7 +106,8 @@ impl From<runs::TaskRun> for Task {
             cluster: task.cluster,
             state: task.state,
             reason: task.reason,
-            reuse: "none",
+            reuse: Reused::of_all(&task.reuses),
+            reuses: task.reuses,
             started_at: task.started_at.map(time),
             queued_ms: between(task.ready_at, task.started_at),
             ran_ms: between(task.started_at, task.ended_at),

@@ -9,7 +9,7 @@ use deltalake_core::checkpoints::{cleanup_metadata, create_checkpoint};
 use deltalake_core::kernel::engine::arrow_conversion::TryIntoKernel;
 use deltalake_core::kernel::{Action, Add, MetadataExt, Remove, StructType, new_metadata};
 use deltalake_core::{ensure_table_uri, open_table_with_version};
-use lakemill_files::{create_folder_durably, sync_folder};
+use lakemill_files::{Location, Mounts, create_folder_durably, sync_folder};
 use lakemill_metastore::{Committed, DataFile, Table, partition_values};
 use lakemill_types::{Column, fold};
 use serde_json::json;
@@ -88,7 +88,14 @@ fn metadata(table: &Table, stored_names: &[String]) -> Result<Action> {
     Ok(Action::Metadata(metadata.with_table_id(table.id.as_str().to_owned())?.with_name(table.definition.to_string())?))
 }
 
-pub(crate) async fn write(table_folder: &Path, version: i64, actions: &str) -> Result<()> {
+pub(crate) fn entry_location(table_folder: &Location, version: i64) -> Location {
+    table_folder.child(&format!("_delta_log/{version:020}.json"))
+}
+
+pub(crate) async fn write(mounts: &Mounts, table_folder: &Location, version: i64, actions: &str) -> Result<()> {
+    let Some(table_folder) = table_folder.on_host() else {
+        return Ok(mounts.put(&entry_location(table_folder, version), actions.into()).await?);
+    };
     let log = table_folder.join("_delta_log");
     let (fresh, entry) = (log.join(".entry"), log.join(format!("{version:020}.json")));
     create_folder_durably(&log).at(&log)?;

@@ -52,11 +52,16 @@ impl Effect {
     pub async fn apply(&self, warehouse: &Warehouse) -> Result<()> {
         match self {
             Self::DeltaCommit { table, version, actions } => {
-                delta_log::write(&warehouse.data_folder(table), *version, actions).await
+                delta_log::write(warehouse.mounts(), &warehouse.data_folder(table), *version, actions).await
             }
             Self::Link { database, name, table } => {
                 let link = warehouse.table_link(database, name);
-                match relink(&link, table.as_ref()) {
+                let folder = table.as_ref().map(|table| warehouse.data_folder(table));
+                // Relative within the home, so that the home can move.
+                let target = folder.as_ref().and_then(|folder| folder.on_host()).map(|folder| {
+                    folder.strip_prefix(warehouse.home()).map_or(folder.to_owned(), |own| Path::new("../..").join(own))
+                });
+                match relink(&link, target.as_deref()) {
                     // A name too long for the file system goes without a link.
                     Err(error) if error.kind() == ErrorKind::InvalidFilename => Ok(()),
                     outcome => outcome.at(&link),
@@ -64,24 +69,24 @@ impl Effect {
             }
             Self::DeleteFiles { table, paths } => {
                 let folder = warehouse.data_folder(table);
-                paths.iter().try_for_each(|path| unless_missing(fs::remove_file(folder.join(path)))).at(&folder)
+                for path in paths {
+                    warehouse.mounts().remove_file(&folder.child(path)).await?;
+                }
+                Ok(())
             }
-            Self::DeleteTable { table } => {
-                let folder = warehouse.data_folder(table);
-                unless_missing(fs::remove_dir_all(&folder)).at(&folder)
-            }
+            Self::DeleteTable { table } => Ok(warehouse.mounts().remove_tree(&warehouse.data_folder(table)).await?),
             Self::Swap(swap) => swap.apply(warehouse.mounts()).await,
         }
     }
 }
 
-fn relink(link: &Path, table: Option<&TableId>) -> std::io::Result<()> {
-    let (Some(table), Some(database)) = (table, link.parent()) else { return unless_missing(fs::remove_file(link)) };
+fn relink(link: &Path, target: Option<&Path>) -> std::io::Result<()> {
+    let (Some(target), Some(database)) = (target, link.parent()) else { return unless_missing(fs::remove_file(link)) };
     create_folder_durably(database)?;
     // Renamed into place, so that outside readers never find the name missing.
     let fresh = database.join(".link");
     unless_missing(fs::remove_file(&fresh))?;
-    std::os::unix::fs::symlink(Path::new("../../data").join(table.as_str()), &fresh)?;
+    std::os::unix::fs::symlink(target, &fresh)?;
     fs::rename(&fresh, link)?;
     sync_folder(database)
 }

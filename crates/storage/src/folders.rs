@@ -16,11 +16,13 @@ pub struct FolderFile {
     pub stored_at: Location,
     pub size: u64,
     pub modified: i64,
+    /// As [`Entry::version`].
+    pub version: u64,
 }
 
 impl From<Entry> for FolderFile {
-    fn from(entry: Entry) -> Self {
-        Self { stored_at: entry.location.clone(), location: entry.location, size: entry.size, modified: entry.modified }
+    fn from(Entry { location, size, modified, version, .. }: Entry) -> Self {
+        Self { stored_at: location.clone(), location, size, modified, version }
     }
 }
 

@@ -17,13 +17,15 @@ mod statistics;
 mod swap;
 mod transaction;
 mod warehouse;
+mod workplace;
 
 pub use delta_log::stored_names;
 pub use error::{Error, Result};
 pub use folders::{FolderFile, Listing, Placement};
-pub use output_file::{Layout, POSITION_COLUMN};
+pub use output_file::{LastColumn, Layout, POSITION_COLUMN};
 pub use row_writer::{Partitioning, RowWriter, in_stream_order, partition_names};
 pub use scratch::Scratch;
 pub use statistics::FileStatistics;
 pub use transaction::Transaction;
-pub use warehouse::Warehouse;
+pub use warehouse::{Keeping, Warehouse};
+pub use workplace::{Errand, Workplace};

@@ -6,32 +6,52 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Int64Type, SchemaRef};
-use lakemill_files::{create_folder_durably, sync_folder};
+use lakemill_files::{Location, create_folder_durably, sync_folder};
 use lakemill_formats::parquet_writer::ParquetWriter;
 use lakemill_formats::{Encoder, Format};
-use lakemill_metastore::{DataFile, TableId};
+use lakemill_metastore::{DataFile, Origin, TableId};
 use lakemill_types::{Column, SqlType, Zone, arrow_schema};
+use serde::{Deserialize, Serialize};
 
 use crate::appender::Appender;
 use crate::error::AtPath;
-use crate::scratch::Staged;
-use crate::{FileStatistics, Result, Scratch};
+use crate::{FileStatistics, Result, Workplace};
 
 /// Stored after a managed table's columns, and left out of its Delta schema. With its file's
 /// `position_base` it gives a row's place in insertion order, and it moves with the row.
 pub const POSITION_COLUMN: &str = "_lakemill_position";
 
 /// How rows become files.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Layout {
-    /// `columns` have their stored names. Rows that are being rewritten bring their positions, as a last column.
-    Managed { table: TableId, folder: PathBuf, columns: Vec<Column>, rewriting: bool },
-    /// These files wait in the scratch folder for [`crate::Transaction::put_file`].
+    /// `columns` have their stored names.
+    Managed { table: TableId, folder: Location, columns: Vec<Column>, last: Option<LastColumn> },
+    /// These files wait for [`crate::Transaction::put_file`]. Each one's path is the whole location where it does.
     Folder { format: Format, columns: Vec<Column>, zone: Zone },
 }
 
+/// What rows may bring after their own columns and their partition's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LastColumn {
+    /// They are being rewritten, and keep their places.
+    Position,
+    /// Those for which it is true get files of their own.
+    IsProvisional,
+}
+
 impl Layout {
-    pub(crate) fn columns(&self) -> &[Column] {
+    pub fn last_column(&self) -> Option<LastColumn> {
+        if let Self::Managed { last, .. } = self { *last } else { None }
+    }
+
+    pub fn with_last_column(mut self, wanted: Option<LastColumn>) -> Self {
+        if let Self::Managed { last, .. } = &mut self {
+            *last = wanted;
+        }
+        self
+    }
+
+    pub fn columns(&self) -> &[Column] {
         let (Self::Managed { columns, .. } | Self::Folder { columns, .. }) = self;
         columns
     }
@@ -56,43 +76,35 @@ enum FileEncoder {
 type Sink = BufWriter<Appender>;
 
 /// A name that no other data file has.
-pub(crate) fn fresh_name(extension: &str) -> String {
-    format!("part-{}{extension}", uuid::Uuid::now_v7())
+pub(crate) fn fresh_name(tag: &str, extension: &str) -> String {
+    format!("part-{tag}{}{extension}", uuid::Uuid::now_v7())
 }
 
 impl OutputFile {
-    pub fn create(layout: &Layout, partition: &str, scratch: &Scratch) -> Result<Self> {
+    pub fn create(
+        layout: &Layout,
+        (partition, is_provisional): &(String, bool),
+        workplace: &Workplace,
+    ) -> Result<Self> {
         let sink =
             |path: &Path| File::create_new(path).at(path).map(|_| Sink::with_capacity(256 << 10, Appender::new(path)));
         let (name, path, encoder) = match layout {
             Layout::Managed { table, folder, .. } => {
-                let name = fresh_name(".parquet");
-                scratch.note(&Staged::Data {
-                    table: table.clone(),
-                    partition: partition.into(),
-                    path: name.clone(),
-                })?;
+                let name = workplace.name_data_file(table, partition)?;
+                let folder = folder.on_host().unwrap_or(workplace.folder());
                 create_folder_durably(folder).at(folder)?;
                 let path = folder.join(&name);
                 let writer = ParquetWriter::fast(sink(&path)?, layout.file_schema())?;
                 (name, path, FileEncoder::Managed(Box::new(writer)))
             }
             Layout::Folder { format, columns, zone } => {
-                let name = fresh_name(format.extension());
-                let path = scratch.folder().join(&name);
+                let path = workplace.folder().join(fresh_name("", format.extension()));
                 let encoder = format.encoder(Box::new(sink(&path)?), columns, *zone)?;
-                (name, path, FileEncoder::Declared(encoder))
+                (Location::local(&path)?.to_string(), path, FileEncoder::Declared(encoder))
             }
         };
-        let record = DataFile {
-            partition: partition.to_owned(),
-            path: name,
-            size: 0,
-            rows: 0,
-            position_base: 0,
-            first_position: 0,
-            statistics: String::new(),
-        };
+        let origin = Origin { is_provisional: *is_provisional, pieces: Vec::new() };
+        let record = DataFile { partition: partition.clone(), path: name, origin, ..DataFile::default() };
         Ok(Self { path, encoder, record })
     }
 
@@ -134,7 +146,9 @@ impl OutputFile {
         }
         let file = File::open(&path).at(&path)?;
         record.size = file.sync_data().and_then(|()| file.metadata()).at(&path)?.len();
-        if let Layout::Managed { folder, .. } = layout {
+        if let Layout::Managed { folder, .. } = layout
+            && let Some(folder) = folder.on_host()
+        {
             sync_folder(folder).at(folder)?;
         }
         Ok(record)

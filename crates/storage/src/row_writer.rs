@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
-use arrow::compute::{partition, take, take_arrays};
+use arrow::compute::{filter_record_batch, not, partition, take, take_arrays};
 use arrow::datatypes::SchemaRef;
 use arrow::row::{RowConverter, SortField};
 use lakemill_metastore::{DataFile, partition_name};
 use lakemill_types::render::Printer;
 use lakemill_types::{Column, Zone};
+use serde::{Deserialize, Serialize};
 
 use crate::output_file::OutputFile;
-use crate::{Layout, Result, Scratch};
+use crate::{LastColumn, Layout, Result, Workplace};
 
 /// UPDATE and DELETE rewrite whole files, so none should be huge.
 const FILE_ROWS: u64 = 4 << 20;
@@ -20,7 +21,7 @@ const FILE_ROWS: u64 = 4 << 20;
 /// An open file costs about this much, so a partition's rows wait until they cost more.
 const WORTH_OPENING: usize = 1 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Partitioning {
     /// Every row goes to the partition of this name.
     Fixed(String),
@@ -28,14 +29,17 @@ pub enum Partitioning {
     ByColumns(Vec<Column>),
 }
 
+/// A partition, and whether its provisional rows are meant.
+type Lane = (String, bool);
+
 pub struct RowWriter {
     layout: Arc<Layout>,
     schema: SchemaRef,
     partitioning: Partitioning,
-    scratch: Arc<Scratch>,
+    workplace: Workplace,
     memory_budget: usize,
     rows: i64,
-    outputs: BTreeMap<String, Output>,
+    outputs: BTreeMap<Lane, Output>,
     finished: Vec<DataFile>,
 }
 
@@ -48,12 +52,21 @@ struct Output {
 }
 
 impl RowWriter {
-    pub fn new(layout: Arc<Layout>, partitioning: Partitioning, scratch: Arc<Scratch>, memory_budget: usize) -> Self {
+    pub fn new(layout: Arc<Layout>, partitioning: Partitioning, workplace: Workplace, memory_budget: usize) -> Self {
         let (schema, outputs) = (layout.file_schema(), BTreeMap::new());
-        Self { layout, schema, partitioning, scratch, memory_budget, rows: 0, outputs, finished: Vec::new() }
+        Self { layout, schema, partitioning, workplace, memory_budget, rows: 0, outputs, finished: Vec::new() }
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if self.layout.last_column() != Some(LastColumn::IsProvisional) {
+            return self.write_lane(batch, false);
+        }
+        let is_provisional = batch.column(batch.num_columns() - 1).as_boolean();
+        self.write_lane(&filter_record_batch(batch, &not(is_provisional)?)?, false)?;
+        self.write_lane(&filter_record_batch(batch, is_provisional)?, true)
+    }
+
+    fn write_lane(&mut self, batch: &RecordBatch, is_provisional: bool) -> Result<()> {
         let (count, width) = (batch.num_rows(), self.layout.columns().len());
         if count == 0 {
             return Ok(());
@@ -63,7 +76,7 @@ impl RowWriter {
             .map_err(lakemill_formats::Error::from)?;
         let mut columns = batch.columns()[..width].to_vec();
         match *self.layout {
-            Layout::Managed { rewriting: true, .. } => columns.extend(batch.columns().last().cloned()),
+            Layout::Managed { last: Some(LastColumn::Position), .. } => columns.extend(batch.columns().last().cloned()),
             Layout::Managed { .. } => {
                 columns.push(Arc::new(Int64Array::from_iter_values(self.rows..self.rows + count as i64)))
             }
@@ -79,12 +92,12 @@ impl RowWriter {
             let rows = UInt32Array::from(rows);
             let columns =
                 if whole { columns.clone() } else { columns.iter().map(|c| pick(c, &rows)).collect::<Result<_>>()? };
-            self.write_partition(name, RecordBatch::try_new(self.schema.clone(), columns)?)?;
+            self.write_partition((name, is_provisional), RecordBatch::try_new(self.schema.clone(), columns)?)?;
         }
         self.keep_to_budget()
     }
 
-    fn write_partition(&mut self, name: String, batch: RecordBatch) -> Result<()> {
+    fn write_partition(&mut self, name: Lane, batch: RecordBatch) -> Result<()> {
         let mut output = self.outputs.remove(&name).unwrap_or_default();
         output.bytes += batch.get_array_memory_size();
         output.waiting.push(batch);
@@ -100,8 +113,9 @@ impl RowWriter {
         Ok(())
     }
 
-    fn encode(&self, name: &str, output: &mut Output) -> Result<OutputFile> {
-        let mut file = output.file.take().map_or_else(|| OutputFile::create(&self.layout, name, &self.scratch), Ok)?;
+    fn encode(&self, name: &Lane, output: &mut Output) -> Result<OutputFile> {
+        let mut file =
+            output.file.take().map_or_else(|| OutputFile::create(&self.layout, name, &self.workplace), Ok)?;
         output.waiting.drain(..).try_for_each(|batch| file.write(&batch))?;
         Ok(file)
     }
@@ -124,7 +138,7 @@ impl RowWriter {
         Ok(())
     }
 
-    fn close(&mut self, name: &str, mut output: Output) -> Result<()> {
+    fn close(&mut self, name: &Lane, mut output: Output) -> Result<()> {
         self.finished.push(self.encode(name, &mut output)?.finish(&self.layout)?);
         Ok(())
     }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::effect::Effect;
-use crate::error::{AtPath, unless_missing};
+use crate::error::AtPath;
 use crate::{Result, Warehouse};
 
 const JOURNAL: &str = "journal";
@@ -34,6 +34,7 @@ pub struct Scratch {
 pub(crate) enum Staged {
     Data { table: TableId, partition: String, path: String },
     Hidden(Location),
+    Errand(crate::Errand),
 }
 
 impl Scratch {
@@ -102,7 +103,8 @@ impl Warehouse {
         // A kill can cut the last line short, but then its file was never made.
         for staged in journal.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
             match staged {
-                Staged::Data { table, partition, path } => self.clear_data(&table, &partition, &path)?,
+                Staged::Data { table, partition, path } => self.clear_data(&table, &partition, &path).await?,
+                Staged::Errand(errand) => self.clear_errand(&errand).await?,
                 Staged::Hidden(file) => hidden.push(file),
             }
         }
@@ -110,12 +112,12 @@ impl Warehouse {
         fs::remove_dir_all(scratch).at(scratch)
     }
 
-    fn clear_data(&self, table: &TableId, partition: &str, path: &str) -> Result<()> {
-        let (catalog, folder) = (self.metastore().read()?, self.data_folder(table));
-        if !catalog.holds_table(table)? {
-            unless_missing(fs::remove_dir_all(&folder)).at(&folder)?;
-        } else if !catalog.holds_file(table, partition, path)? {
-            unless_missing(fs::remove_file(folder.join(path))).at(&folder)?;
+    async fn clear_data(&self, table: &TableId, partition: &str, path: &str) -> Result<()> {
+        let folder = self.data_folder(table);
+        if !self.metastore().read()?.holds_table(table)? {
+            self.mounts().remove_tree(&folder).await?;
+        } else if !self.metastore().read()?.holds_file(table, partition, path)? {
+            self.mounts().remove_file(&folder.child(path)).await?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakemill_files::sync_folder;
+use lakemill_files::{create_folder_durably, sync_folder};
 use lakemill_metastore::{self as metastore, Committed, DataFile, Fate, Kind, Record, Table, TableId, Writer};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -72,21 +72,25 @@ impl Transaction {
 
     /// At commit, deletes the files that left the table longer ago than `retention`, or than the home's.
     pub fn vacuum(&self, table: &Table, retention: Option<Duration>) {
-        self.vacuums.lock().push((table.id.clone(), retention.unwrap_or(self.warehouse.retention)));
+        self.vacuums.lock().push((table.id.clone(), retention.unwrap_or(self.warehouse.keeping.retention)));
     }
 
-    /// The same bytes as a file of another partition: Delta tells files apart by their paths alone.
-    pub fn relink(&self, table: &Table, file: &DataFile, partition: &str) -> Result<DataFile> {
-        let (folder, path) = (self.warehouse.data_folder(&table.id), fresh_name(".parquet"));
-        self.scratch()?.note(&Staged::Data {
-            table: table.id.clone(),
-            partition: partition.into(),
-            path: path.clone(),
-        })?;
-        std::fs::hard_link(folder.join(&file.path), folder.join(&path))
-            .and_then(|()| sync_folder(&folder))
-            .at(&folder)?;
-        Ok(DataFile { partition: partition.to_owned(), path, ..file.clone() })
+    /// The same bytes as files of `from`, under new names in `to`: Delta tells files apart by their paths alone.
+    pub async fn link(&self, from: &TableId, to: &TableId, mut files: Vec<DataFile>) -> Result<Vec<DataFile>> {
+        let (source, target) = (self.warehouse.data_folder(from), self.warehouse.data_folder(to));
+        for file in &mut files {
+            let old = std::mem::replace(&mut file.path, fresh_name("", ".parquet"));
+            let (partition, path) = (file.partition.clone(), file.path.clone());
+            self.scratch()?.note(&Staged::Data { table: to.clone(), partition, path })?;
+            match source.on_host().zip(target.on_host()) {
+                Some((source, target)) => create_folder_durably(target)
+                    .and_then(|()| std::fs::hard_link(source.join(&old), target.join(&file.path)))
+                    .at(&source.join(&old))?,
+                None => self.warehouse.mounts().copy(&source.child(&old), &target.child(&file.path)).await?,
+            }
+        }
+        target.on_host().filter(|_| !files.is_empty()).map(|folder| sync_folder(folder).at(folder)).transpose()?;
+        Ok(files)
     }
 
     /// Commits, together with `record`, and returns the tables that changed. All of it is on disk, and
@@ -117,9 +121,9 @@ impl Transaction {
         let (committed, own) = catalog.commit(now, |writer, committed| -> Result<_> {
             let mut effects: Vec<_> = swaps.into_iter().map(Effect::Swap).collect();
             effects.extend(table_effects(&committed, now)?);
+            record.map(|record| record(writer)).transpose()?;
             effects.extend(self.expire(writer, &vacuums, now)?);
             let own = effects.iter().map(|effect| writer.queue_effect(effect)).collect::<Result<HashSet<_>, _>>()?;
-            record.map(|record| record(writer)).transpose()?;
             Ok((committed, own))
         })?;
         let settled = match settled {
@@ -146,11 +150,12 @@ impl Transaction {
     /// Every commit takes out what has passed its retention, so nobody has to schedule a vacuum.
     fn expire(&self, writer: &Writer, vacuums: &[(TableId, Duration)], now: i64) -> Result<Vec<Effect>> {
         let ago = |span: Duration| now.saturating_sub(span.as_millis().try_into().unwrap_or(i64::MAX));
-        let mut files = Vec::from_iter(writer.expire_files(None, ago(self.warehouse.retention))?);
+        let mut files = Vec::from_iter(writer.expire_files(None, ago(self.warehouse.keeping.retention))?);
         for (table, retention) in vacuums {
             files.extend(writer.expire_files(Some(table), ago(*retention))?);
         }
-        let tables = writer.expire_tables(ago(self.warehouse.retention), ago(SUPERSEDED_RETENTION))?;
+        let mut tables = writer.expire_results(self.warehouse.keeping.reuse_budget, now)?;
+        tables.extend(writer.expire_tables(ago(self.warehouse.keeping.retention), ago(SUPERSEDED_RETENTION))?);
         let files = files.into_iter().map(|(table, paths)| Effect::DeleteFiles { table, paths });
         Ok(files.chain(tables.into_iter().map(|table| Effect::DeleteTable { table })).collect())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lakemill_files::{Mounts, create_folder_durably};
+use lakemill_files::{Location, Mounts, create_folder_durably};
 use lakemill_metastore::{Metastore, TableId};
 use lakemill_types::fold;
 
@@ -15,17 +15,35 @@ pub struct Warehouse {
     home: PathBuf,
     metastore: Metastore,
     mounts: Mounts,
-    /// How long old versions and dropped tables are kept.
-    pub(crate) retention: Duration,
+    pub(crate) keeping: Keeping,
+}
+
+/// Where and for how long a home keeps things.
+#[derive(Clone, Debug)]
+pub struct Keeping {
+    /// The place of the managed tables, if not the home.
+    pub tables: Option<String>,
+    /// Of old versions and dropped tables.
+    pub retention: Duration,
+    /// The most bytes of subtotals.
+    pub reuse_budget: u64,
 }
 
 impl Warehouse {
     /// Opens a home, making it on first use.
-    pub fn open(home: &Path, mounts: &BTreeMap<String, String>, retention: Duration) -> Result<Self> {
+    pub fn open(home: &Path, mounts: &BTreeMap<String, String>, keeping: Keeping) -> Result<Self> {
         create_folder_durably(home).at(home)?;
         let home = home.canonicalize().at(home)?;
         let metastore = Metastore::open(&home.join("metastore.db"))?;
-        Ok(Self { mounts: Mounts::new(&home, mounts)?, home, metastore, retention })
+        let mut mounts = Mounts::new(&home, mounts)?;
+        if let Some(target) = &keeping.tables {
+            mounts = mounts.with_tables_at(target)?;
+        }
+        Ok(Self { mounts, home, metastore, keeping })
+    }
+
+    pub fn reuse_budget(&self) -> u64 {
+        self.keeping.reuse_budget
     }
 
     pub fn home(&self) -> &Path {
@@ -41,8 +59,8 @@ impl Warehouse {
     }
 
     /// A managed table's Delta folder.
-    pub fn data_folder(&self, table: &TableId) -> PathBuf {
-        self.home.join("data").join(table.as_str())
+    pub fn data_folder(&self, table: &TableId) -> Location {
+        self.mounts.tables().child(table.as_str())
     }
 
     /// The link to a managed table's folder by which other programs find it.

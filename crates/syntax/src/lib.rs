@@ -17,6 +17,7 @@ mod query;
 mod script;
 mod show;
 mod statement;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -29,6 +30,7 @@ pub use feature::FeatureStatement;
 pub use script::{Piece, Script, split, substitute};
 pub use sqlparser::ast;
 pub use statement::*;
+pub use tables::Tables;
 pub use window::{feature_frame, milliseconds};
 
 /// The stack that a thread needs to parse, plan and run the deepest statement that the limits allow.

@@ -27,6 +27,8 @@ struct Written {
     threads: Option<usize>,
     memory: Option<ByteSize>,
     queries: Option<usize>,
+    #[serde(default)]
+    distributed: bool,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -45,15 +47,20 @@ pub struct ClusterDefinition {
     pub threads: usize,
     pub memory_bytes: usize,
     pub queries: usize,
+    pub is_distributed: bool,
 }
 
 impl ClusterDefinition {
     pub fn find(reader: &Reader, name: &str) -> Result<Self> {
         match (reader.object(ObjectKind::Cluster, name, LATEST)?, BUILT_IN.iter().find(|own| same_name(own, name))) {
             (Some(saved), _) => Self::parse(&saved.object),
-            (None, Some(&name)) => {
-                Ok(Self { name: name.into(), threads: usize::MAX, memory_bytes: usize::MAX, queries: BUILT_IN_QUERIES })
-            }
+            (None, Some(&name)) => Ok(Self {
+                name: name.into(),
+                threads: usize::MAX,
+                memory_bytes: usize::MAX,
+                queries: BUILT_IN_QUERIES,
+                is_distributed: false,
+            }),
             (None, None) => fail!(Unknown: "unknown cluster `{name}`{}", did_you_mean(name, Self::names(reader)?)),
         }
     }
@@ -72,7 +79,7 @@ impl ClusterDefinition {
     }
 
     pub(crate) fn parse(object: &Object) -> Result<Self> {
-        let Written { size, threads, memory, queries } = parse(object)?;
+        let Written { size, threads, memory, queries, distributed } = parse(object)?;
         if threads == Some(0) || queries == Some(0) || memory.is_some_and(|memory| memory < LEAST_MEMORY) {
             fail!("a cluster needs at least 1 thread, 1 query and {LEAST_MEMORY} of memory");
         }
@@ -82,6 +89,7 @@ impl ClusterDefinition {
             threads: threads.unwrap_or(units),
             memory_bytes: memory.unwrap_or(ByteSize::gib(2 * units as u64)).0 as usize,
             queries: queries.unwrap_or(units),
+            is_distributed: distributed,
         })
     }
 }

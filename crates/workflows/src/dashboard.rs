@@ -14,7 +14,7 @@ use crate::chart::{Chart, Filter};
 use crate::dates::built_in_dates;
 use crate::definitions::{Dashboard, parse};
 use crate::work::least_rights;
-use crate::{Error, INTERACTIVE_CLUSTER, Job, Log, Place, Result, Workspace, fail, find};
+use crate::{ChartJob, ChartRows, Error, INTERACTIVE_CLUSTER, Job, Log, Place, Result, Rows, Workspace, fail, find};
 
 const CHARTS_AT_ONCE: usize = 4;
 const MAX_CHOICES: usize = 1000;
@@ -29,13 +29,6 @@ pub struct Exploration {
     values_of: Option<String>,
 }
 
-pub struct Explored {
-    /// Of the chart's worksheet.
-    pub columns: Vec<lakemill_types::Column>,
-    /// As JSON.
-    pub rows: String,
-}
-
 pub struct ChartView {
     pub chart: Chart,
     pub data: ChartData,
@@ -45,10 +38,17 @@ pub struct ChartView {
 #[derive(Clone)]
 pub(crate) struct PinnedDashboard {
     name: String,
-    /// Each chart's key and script.
-    charts: Vec<(String, String)>,
+    charts: Vec<PinnedChart>,
     /// Of the dashboard and its worksheets.
     pub authors: Vec<String>,
+}
+
+#[derive(Clone)]
+struct PinnedChart {
+    key: String,
+    script: String,
+    /// Of its stored rows.
+    fingerprint: Option<String>,
 }
 
 impl PinnedDashboard {
@@ -56,7 +56,12 @@ impl PinnedDashboard {
         let (mut charts, mut authors) = (Vec::new(), vec![dashboard.saved_by]);
         for chart in parse::<Dashboard>(&dashboard.object)?.charts {
             let worksheet = find(reader, ObjectKind::Worksheet, &chart.worksheet, revision)?;
-            charts.push((chart.key(), chart.script(&worksheet.object.text, &[])?));
+            let (key, script) = (chart.key(), chart.script(&worksheet.object.text, &[])?);
+            charts.push(PinnedChart {
+                fingerprint: reader.chart_fingerprint(&dashboard.object.name, &key)?,
+                key,
+                script,
+            });
             authors.push(worksheet.saved_by);
         }
         Ok(Self { name: dashboard.object.name, charts, authors })
@@ -64,20 +69,28 @@ impl PinnedDashboard {
 
     /// Runs every chart as part of `job`. Returns what stores the results, and the first error.
     pub async fn compute(&self, place: &dyn Place, job: &Job, now: i64) -> (Record, Option<String>) {
-        let as_job = |(number, (_, sql)): (u32, &(String, String))| Job {
-            source: format!("chart {number} of {}", self.name),
-            text: sql.clone(),
-            ..job.clone()
+        let as_job = |(number, chart): (u32, &PinnedChart)| ChartJob {
+            job: Job { source: format!("chart {number} of {}", self.name), text: chart.script.clone(), ..job.clone() },
+            fingerprint: chart.fingerprint.clone(),
         };
-        let reads: Vec<_> = (1..).zip(&self.charts).map(|chart| place.read(as_job(chart))).collect();
+        let reads: Vec<_> = (1..).zip(&self.charts).map(|chart| place.chart(as_job(chart))).collect();
         let results: Vec<_> = stream::iter(reads).buffered(CHARTS_AT_ONCE).collect().await;
         let error = results.iter().find_map(|result| Some(result.as_ref().err()?.message.clone()));
         let (own, is_cancelled) = (self.clone(), job.cancel.is_cancelled());
         let record: Record = Box::new(move |writer| {
-            own.charts.iter().zip(results).filter(|_| !is_cancelled).try_for_each(|((key, _), result)| match result {
-                Ok(rows) => writer.save_chart_rows(&own.name, key, &rows.json, now),
-                Err(failure) => writer.save_chart_error(&own.name, key, &failure.message),
-            })
+            own.charts.iter().zip(results).filter(|_| !is_cancelled).try_for_each(
+                |(PinnedChart { key, .. }, result)| match result {
+                    Ok(ChartRows { json, fingerprint, lineage }) => match json {
+                        Some(json) => writer
+                            .save_chart_rows(&own.name, key, &json, now)
+                            .and_then(|()| writer.save_chart_sources(&own.name, key, fingerprint.as_deref(), &lineage)),
+                        None => {
+                            writer.confirm_chart_rows(&own.name, key, &fingerprint.unwrap_or_default(), &lineage, now)
+                        }
+                    },
+                    Err(failure) => writer.save_chart_error(&own.name, key, &failure.message),
+                },
+            )
         });
         (record, error)
     }
@@ -107,14 +120,14 @@ impl Workspace {
         Ok(self.metastore.write(pinned.compute(&*place, &job, self.clock.now()).await.0)?)
     }
 
-    /// Computes one chart afresh, and stores nothing.
+    /// Computes one chart afresh, and stores nothing. The columns are those of the chart's worksheet.
     pub async fn explore(
         &self,
         dashboard: &str,
         position: usize,
         wanted: &Exploration,
         cancel: CancellationToken,
-    ) -> Result<Explored> {
+    ) -> Result<Rows> {
         let (chart, worksheet, authors) = {
             let reader = self.metastore.read()?;
             let saved = find(&reader, ObjectKind::Dashboard, dashboard, LATEST)?;
@@ -129,7 +142,7 @@ impl Workspace {
         let columns = read(chart.over(&worksheet, "*", " LIMIT 0")?).await?.columns;
         let script = match &wanted.values_of {
             Some(name) if !columns.iter().any(|column| same_name(&column.name, name)) => {
-                return Ok(Explored { columns, rows: "[]".to_owned() });
+                return Ok(Rows { columns, json: "[]".to_owned() });
             }
             Some(name) => {
                 let rest = format!(" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_CHOICES}");
@@ -138,7 +151,7 @@ impl Workspace {
             None => chart
                 .script(&worksheet, &Vec::from_iter(wanted.filters.iter().filter_map(|own| own.condition(&columns))))?,
         };
-        Ok(Explored { columns, rows: read(script).await?.json })
+        Ok(Rows { columns, json: read(script).await?.json })
     }
 
     pub(crate) async fn take_turn(
@@ -156,6 +169,8 @@ impl Workspace {
             user,
             cancel,
             log: Log::default(),
+            is_full: false,
+            reuses: Default::default(),
         };
         let place =
             self.runner.admit(INTERACTIVE_CLUSTER, &job).await.map_err(|failure| Error::Invalid(failure.message))?;

@@ -24,7 +24,7 @@ pub struct FlowRun {
 #[serde(default, deny_unknown_fields)]
 pub struct FlowRequest {
     pub parameters: BTreeMap<String, String>,
-    /// Incremental nodes read from the start.
+    /// Incremental nodes read from the start, and no earlier result is reused.
     pub full: bool,
 }
 
@@ -71,7 +71,8 @@ impl Workspace {
         };
         let (job, place) = self.take_turn(format!("flow {name}"), &[author, user.to_owned()], cancel).await?;
         let (log, variables) = (job.log.clone(), run.variables(self.dates_now(), request.parameters));
-        let outcome = place.flow(Job { variables, ..job }, run, Box::new(|_| Box::new(|_| Ok(())))).await;
+        let outcome =
+            place.flow(Job { variables, is_full: request.full, ..job }, run, Box::new(|_| Box::new(|_| Ok(())))).await;
         outcome.map(|()| log.text()).map_err(|failure| Error::Invalid(failure.message))
     }
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use lakemill_metastore::Record;
+use lakemill_metastore::lineage::Lineage;
+use lakemill_metastore::results::Reuse;
 use lakemill_metastore::users::User;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +26,10 @@ pub struct Job {
     pub user: User,
     pub cancel: CancellationToken,
     pub log: Log,
+    /// Whether it takes no earlier result.
+    pub is_full: bool,
+    /// What its statements have reused.
+    pub reuses: Arc<parking_lot::Mutex<Vec<Reuse>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +49,19 @@ pub struct Rows {
     pub columns: Vec<lakemill_types::Column>,
     /// An array of arrays.
     pub json: String,
+}
+
+pub struct ChartJob {
+    pub job: Job,
+    /// Of the rows that are stored.
+    pub fingerprint: Option<String>,
+}
+
+pub struct ChartRows {
+    /// `None` if the stored ones still hold.
+    pub json: Option<String>,
+    pub fingerprint: Option<String>,
+    pub lineage: Lineage,
 }
 
 pub type CellRuns = Arc<parking_lot::Mutex<Vec<CellRun>>>;
@@ -68,6 +87,9 @@ pub trait Place: Send + Sync {
 
     /// The result of the SQL's last query. Nothing is committed.
     async fn read(&self, job: Job) -> Result<Rows, Failure>;
+
+    /// The same, for a result that is stored.
+    async fn chart(&self, chart: ChartJob) -> Result<ChartRows, Failure>;
 
     /// Runs the cells from a clean state until one fails, all or nothing, and adds what each gave to `ran`.
     async fn notebook(&self, job: Job, notebook: Notebook, ran: CellRuns, success: Success) -> Result<(), Failure>;

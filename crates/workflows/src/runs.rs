@@ -31,6 +31,8 @@ pub struct RunRequest {
     pub upstream: bool,
     /// With `tasks`, also all that need them.
     pub downstream: bool,
+    /// Reuse no earlier result.
+    pub full: bool,
 }
 
 impl Workspace {
@@ -53,7 +55,7 @@ impl Workspace {
                 follow_date(&mut run, &workflow, trigger);
             }
             give_parameters(&mut run, &request.parameters)?;
-            (run.started_by, run.driver) = (Some(user.to_owned()), driver.name());
+            (run.started_by, run.driver, run.is_full) = (Some(user.to_owned()), driver.name(), request.full);
             writer.add_run(&mut run)?;
             add_tasks(writer, &workflow, &run, |position| is_chosen[position]).map(|()| run.id)
         })

@@ -147,8 +147,8 @@ impl Attempts {
     }
 
     fn success(&self, work: &Work, attempt: &Attempt) -> Success {
-        let (context, task, attempt, log) =
-            (Arc::clone(&self.context), self.task.clone(), attempt.clone(), work.job.log.clone());
+        let (context, task, attempt) = (Arc::clone(&self.context), self.task.clone(), attempt.clone());
+        let (log, reuses) = (work.job.log.clone(), Arc::clone(&work.job.reuses));
         Box::new(move |rows_written| {
             Box::new(move |writer| {
                 let (state, ended_at, run) = (State::Succeeded, Some(context.workspace.clock.now()), context.run.id);
@@ -157,7 +157,8 @@ impl Attempts {
                     task.position,
                     &Attempt { state, ended_at, rows_written, log: log.text(), ..attempt },
                 )?;
-                writer.save_task_run(run, &TaskRun { state, ended_at, rows_written, error: None, ..task })
+                let reuses = reuses.lock().clone();
+                writer.save_task_run(run, &TaskRun { state, ended_at, rows_written, reuses, error: None, ..task })
             })
         })
     }

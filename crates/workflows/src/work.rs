@@ -98,6 +98,8 @@ impl Work {
             user,
             cancel,
             log: Log::default(),
+            is_full: run.is_full,
+            reuses: Default::default(),
         };
         Ok(Self { job, kind, cluster: task.cluster.clone() })
     }

@@ -12,6 +12,7 @@ use lakemill_types::{SqlType, same_name};
 use super::call::name_parts;
 use super::{Binder, Relation, Scope};
 use crate::error::{At, Result, fail, refuse};
+use crate::scan::RangeSource;
 
 impl Binder<'_> {
     /// As in Hive, a comma binds no more loosely than JOIN.
@@ -124,10 +125,6 @@ impl Binder<'_> {
                 _ => fail!("range() needs constant integers"),
             }
         }
-        self.provided(
-            "range",
-            Arc::new(crate::scan::RangeSource::new(&bounds)?),
-            &[lakemill_types::Column::new("id", SqlType::BigInt)],
-        )
+        self.provided("range", Arc::new(RangeSource::new(&bounds)?), [(&RangeSource::column(), 0)].into_iter())
     }
 }

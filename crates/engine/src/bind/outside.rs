@@ -19,14 +19,16 @@ impl Binder<'_> {
         if self.answers_requests {
             fail!("a deployment cannot read another database");
         }
+        let full_name = format!("{}.{}.{}", connection.value, schema.value, name.value);
         let connection = self.work.engine.connection(&connection.value).at(connection)?;
         let table = remote_table(&connection, &schema.value, &name.value).at(name)?;
         let columns: Vec<_> = table.columns.iter().map(|own| own.column.clone()).collect();
         let rows = self.provided(
             &name.value,
             Arc::new(RemoteSource { connection, table, zone: self.context().zone }),
-            &columns,
+            columns.iter().zip(0..),
         )?;
+        self.work.note_read(full_name, &rows);
         Ok(rows.named(Some(&schema.value), Some(&name.value)))
     }
 
@@ -40,16 +42,24 @@ impl Binder<'_> {
             fail!("write read_file('path', '--option=value', …), with constant texts")
         };
         let file = LooseFile::new(self.work, path, options)?;
-        self.provided("read_file", Arc::new(file.clone()), &file.columns)
+        self.provided("read_file", Arc::new(file.clone()), file.columns.iter().zip(0..))
     }
 
-    /// `columns` are all those of the source.
-    pub(super) fn provided(&self, label: &str, source: Arc<dyn TableProvider>, columns: &[Column]) -> Result<Relation> {
+    /// Each of the columns that are shown comes with its place in the source's schema.
+    pub(super) fn provided<'c>(
+        &self,
+        label: &str,
+        source: Arc<dyn TableProvider>,
+        shown: impl Iterator<Item = (&'c Column, usize)>,
+    ) -> Result<Relation> {
         let plan =
             LogicalPlanBuilder::scan(TableReference::bare(self.work.unique(label)), provider_as_source(source), None)?
                 .build()?;
-        let field =
-            |(column, own): (_, &Column)| Field { column, ..Field::new(self.work, &own.name, own.sql_type.clone()) };
-        Ok(Relation { fields: plan.schema().columns().into_iter().zip(columns).map(field).collect(), plan })
+        let columns = plan.schema().columns();
+        let field = |(own, at): (&Column, usize)| Field {
+            column: columns[at].clone(),
+            ..Field::new(self.work, &own.name, own.sql_type.clone())
+        };
+        Ok(Relation { fields: shown.map(field).collect(), plan })
     }
 }

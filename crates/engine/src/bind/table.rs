@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::common::{ScalarValue, TableReference};
-use datafusion::datasource::{TableProvider, provider_as_source};
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use datafusion::common::ScalarValue;
+use datafusion::datasource::TableProvider;
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use lakemill_files::Location;
 use lakemill_functions::{self as functions, Typed};
@@ -12,7 +12,7 @@ use lakemill_metastore::{DataFile, Definition, Kind, SavedQuery, Table};
 use lakemill_syntax::ast::TableVersion;
 use lakemill_types::SqlType;
 
-use super::{Binder, Field, Relation, Scope};
+use super::{Binder, Relation, Scope};
 use crate::error::{Result, fail};
 use crate::scan::{Contents, FILE_COLUMN, OnlineSource, POSITION_BASE_COLUMN, TableSource, format_of_options};
 
@@ -28,6 +28,16 @@ pub(crate) struct RowIdentity {
 
 impl Binder<'_> {
     pub fn table(&mut self, table: &Table) -> Result<Relation> {
+        let rows = self.table_or_view(table)?;
+        match self.view_depth {
+            0 if table.temporary => self.work.note_temporary_read(table, &rows),
+            0 => self.work.note_read(table.definition.to_string(), &rows),
+            _ => {}
+        }
+        Ok(rows)
+    }
+
+    fn table_or_view(&mut self, table: &Table) -> Result<Relation> {
         let definition = &table.definition;
         if table.temporary {
             self.temporary_table = Some(definition.to_string());
@@ -106,7 +116,10 @@ impl Binder<'_> {
     }
 
     pub fn scan(&self, table: &Table, contents: Contents) -> Result<Relation> {
-        let source = TableSource::new(self.work, table, contents);
+        self.pinned_scan(table, TableSource::new(self.work, table, contents))
+    }
+
+    pub fn pinned_scan(&self, table: &Table, source: TableSource) -> Result<Relation> {
         self.source(table, Arc::new(source.clone()), source.shown_columns())
     }
 
@@ -117,14 +130,8 @@ impl Binder<'_> {
         shown: impl Iterator<Item = usize>,
     ) -> Result<Relation> {
         let definition = &table.definition;
-        let qualifier = TableReference::bare(self.work.unique(&definition.to_string()));
-        let plan = LogicalPlanBuilder::scan(qualifier, provider_as_source(source), None)?.build()?;
-        let columns = plan.schema().columns();
-        let fields = definition.all_columns().zip(shown).map(|(column, index)| Field {
-            column: columns[index].clone(),
-            ..Field::new(self.work, &column.name, column.sql_type.clone())
-        });
-        Ok(Relation { fields: fields.collect(), plan }.named(Some(&definition.database), Some(&definition.name)))
+        let rows = self.provided(&definition.to_string(), source, definition.all_columns().zip(shown))?;
+        Ok(rows.named(Some(&definition.database), Some(&definition.name)))
     }
 
     /// Reads a managed table, or only `files` of it, for rewriting.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use lakemill_files::Location;
-use lakemill_metastore::{Buckets, Database, DeclaredFormat, Definition, Kind, Table};
+use lakemill_metastore::{Buckets, Database, DeclaredFormat, Definition, Kind, Table, TableId};
 use lakemill_storage::stored_names;
 use lakemill_syntax::ast::Ident;
 use lakemill_syntax::{CreateTable, FormatClause, Name, TableBody};
@@ -40,7 +40,7 @@ pub(super) fn checked_location(work: &Work, written: &str) -> Result<Location> {
 }
 
 /// A bare NULL is stored as a string.
-pub(super) fn storable(sql_type: &SqlType) -> Result<SqlType> {
+pub(crate) fn storable(sql_type: &SqlType) -> Result<SqlType> {
     Ok(match sql_type {
         SqlType::Void => SqlType::String,
         SqlType::YearMonthInterval | SqlType::DayTimeInterval => {
@@ -104,14 +104,19 @@ pub(crate) fn managed_definition(work: &Work, name: &Name, columns: Vec<Column>)
     })
 }
 
-pub(crate) fn register(work: &Work, mut definition: Definition, temporary: bool, operation: &str) -> Result<Table> {
+/// As it would be if it were created.
+pub(crate) fn unregistered(mut definition: Definition) -> Result<Table> {
     validate(&mut definition)?;
     let names = stored_names(definition.all_columns(), &[]);
     if let Kind::Managed { stored_names, .. } = &mut definition.kind {
         *stored_names = names;
     }
+    Ok(Table { id: TableId::generate(), version: 0, historical: false, temporary: false, definition })
+}
+
+pub(crate) fn register(work: &Work, definition: Definition, temporary: bool, operation: &str) -> Result<Table> {
     let mut catalog = work.transaction.catalog();
-    let table = catalog.create_table(definition, temporary);
+    let table = catalog.create_table(unregistered(definition)?.definition, temporary);
     catalog.describe(&table, operation)?;
     Ok(table)
 }
@@ -168,7 +173,7 @@ fn default_location(database: &Database, table: &str) -> Result<Location> {
 }
 
 /// The definition, and the rows that the table starts with, partition columns last.
-async fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relation>)> {
+pub(super) async fn define(work: &Work, create: &CreateTable) -> Result<(Definition, Option<Relation>)> {
     let (mut definition, mut rows) = (managed_definition(work, &create.name, Vec::new())?, None);
     match &create.body {
         TableBody::Columns { columns, partitioned_by } => {
@@ -237,7 +242,7 @@ pub(super) async fn table(work: &Work, create: &CreateTable) -> Result<Outcome> 
     let destination = Destination::of(work, &table)?;
     // The query may read the table that is being replaced.
     let files = match rows {
-        Some(rows) => Some(destination.write(work, rows, by_own_columns(&table)).await?),
+        Some(rows) => Some(destination.produce(work, rows, by_own_columns(&table)).await?),
         None => None,
     };
     if let Some(replaced) = &replaced {

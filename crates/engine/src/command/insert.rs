@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lakemill_files::Location;
 use lakemill_functions::{self as functions, Typed};
-use lakemill_metastore::{DataFile, Table};
+use lakemill_metastore::Table;
 use lakemill_storage::{Layout, Partitioning};
 use lakemill_syntax::ast::{Ident, Query, SetExpr};
 use lakemill_syntax::{FormatClause, Insert, InsertTarget, PartitionSpec};
@@ -12,7 +12,7 @@ use lakemill_types::{Column, SqlType, same_name};
 use super::columns::position_of;
 use super::create::{checked_location, declared_format, storable};
 use super::store::{empty_folder, put_written};
-use super::{Destination, Replacing, partition_spec};
+use super::{Destination, Replacing, Written, partition_spec};
 use crate::bind::{Binder, Relation, Scope};
 use crate::error::{At, Result, fail};
 use crate::scan::format_of;
@@ -27,6 +27,8 @@ enum Target {
 pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
     let (mut written, mut online, is_online) = (Vec::new(), Vec::new(), work.is_online()?);
     for insert in inserts {
+        // Each has names of its own, so that its plan is the same whatever the others have to do.
+        let work = &work.again();
         written.extend(match &insert.target {
             InsertTarget::Online { table, columns } => {
                 online.push((to_online(work, table, insert, columns).at(&table.name)?, insert));
@@ -47,7 +49,11 @@ pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
                 Some(to_directory(work, &insert.query, path, *local, format).await?)
             }
             InsertTarget::Table { table, partition, if_not_exists, columns } => {
-                to_table(work, &work.table(table)?, insert, partition, *if_not_exists, columns).await.at(&table.name)?
+                let planned = plan(work, &work.table(table)?, insert, partition, *if_not_exists, columns);
+                match planned.at(&table.name)? {
+                    Some(planned) => Some(to_table(work, planned, insert.overwrite, &written).await.at(&table.name)?),
+                    None => None,
+                }
             }
         });
     }
@@ -61,7 +67,10 @@ pub(super) async fn insert(work: &Work, inserts: &[Insert]) -> Result<u64> {
             Target::Directory(folder) => {
                 empty_folder(work, &folder).await?;
                 work.mounts().create_folder(&folder).await?;
-                files.iter().map(|file| put_written(work, &folder, file).map(|()| file.rows)).sum::<Result<u64>>()?
+                for file in &files.files {
+                    put_written(work, &folder, &Location::parse(&file.path)?, None).await?;
+                }
+                files.files.iter().map(|file| file.rows).sum()
             }
         };
     }
@@ -86,7 +95,7 @@ async fn to_directory(
     path: &str,
     local: bool,
     format: &FormatClause,
-) -> Result<(Target, Vec<DataFile>)> {
+) -> Result<(Target, Written)> {
     let folder = if local { work.callers_mounts().local(path)?.to_string() } else { path.to_owned() };
     let (folder, rows) = (checked_location(work, &folder)?, Binder::in_mode(work)?.query(query)?);
     let stored = |value: Typed| {
@@ -97,17 +106,26 @@ async fn to_directory(
     let (rows, format) = (rows.project(work, values)?, format_of(&declared_format(format), &Default::default())?);
     let format = if work.settings.compresses_text() { format.with_gzip() } else { format };
     let layout = Layout::Folder { format, columns: rows.columns(), zone: work.context.zone };
-    Ok((Target::Directory(folder), crate::exec::write(work, rows, layout, Partitioning::Fixed(String::new())).await?))
+    let files = crate::exec::write(work, rows.plan, layout, Partitioning::Fixed(String::new())).await?;
+    Ok((Target::Directory(folder), files.into()))
 }
 
-async fn to_table(
+pub(super) struct Planned {
+    pub table: Table,
+    pub rows: Relation,
+    pub partitioning: Partitioning,
+    replacing: Replacing,
+}
+
+/// `None` if there is nothing to do.
+pub(super) fn plan(
     work: &Work,
     table: &Table,
     insert: &Insert,
     spec: &PartitionSpec,
     if_not_exists: bool,
     named: &[Ident],
-) -> Result<Option<(Target, Vec<DataFile>)>> {
+) -> Result<Option<Planned>> {
     let definition = &table.definition;
     let fixed = partition_spec::values(work, table, spec)?;
     if let Some(missing) = definition
@@ -130,11 +148,30 @@ async fn to_table(
             )
         }
     };
-    let destination = Destination::writable(work, table, if insert.overwrite { "INSERT OVERWRITE" } else { "INSERT" })?;
     let given = definition.columns.iter().map(|_| None).chain(fixed);
     let rows = arrange(work, table, &insert.query, definition.all_columns().zip(given).collect(), named)?;
-    let files = destination.write(work, rows, partitioning).await?;
-    Ok(Some((Target::Table(Box::new(destination), replacing), files)))
+    Ok(Some(Planned { table: table.clone(), rows, partitioning, replacing }))
+}
+
+async fn to_table(
+    work: &Work,
+    planned: Planned,
+    overwrites: bool,
+    earlier: &[(Target, Written)],
+) -> Result<(Target, Written)> {
+    let Planned { table, rows, partitioning, replacing } = planned;
+    let destination = Destination::writable(work, &table, if overwrites { "INSERT OVERWRITE" } else { "INSERT" })?;
+    // Another branch may take away the files that this one would keep.
+    let is_shared = earlier.iter().any(|(other, _)| match (other, &replacing) {
+        (Target::Table(_, Replacing::Partition(other, _)), Replacing::Partition(own, _)) if other != own => false,
+        (Target::Table(other, _), _) => other.table.id == table.id,
+        (Target::Directory(_), _) => false,
+    });
+    let written = match overwrites && !is_shared {
+        true => destination.produce(work, rows, partitioning).await?,
+        false => destination.write(work, rows, partitioning).await?.into(),
+    };
+    Ok((Target::Table(Box::new(destination), replacing), written))
 }
 
 fn check_dynamic(work: &Work, fixed: &[Option<Typed>], if_not_exists: bool) -> Result<()> {

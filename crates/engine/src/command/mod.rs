@@ -6,6 +6,7 @@ mod create;
 mod database;
 mod describe;
 mod drop;
+mod explain;
 mod feature;
 mod function;
 mod host;
@@ -27,12 +28,12 @@ use futures::{StreamExt, stream};
 use lakemill_syntax::Statement;
 use lakemill_types::{Column, SqlType, TextColumn, Zone, arrow_schema};
 
-pub(crate) use self::create::{managed_definition, register};
+pub(crate) use self::create::{managed_definition, register, storable, unregistered};
 pub(crate) use self::drop::discard;
 pub use self::feature::Jobs;
 pub(crate) use self::feature::{job_of, submit};
 pub(crate) use self::rewrite::{by_own_columns, compact_after};
-pub(crate) use self::store::{Destination, Replacing};
+pub(crate) use self::store::{Destination, Replacing, Written};
 use crate::error::{Result, fail};
 use crate::exec::Batches;
 use crate::work::Work;
@@ -112,7 +113,7 @@ pub(crate) fn columns(work: &Work, statement: &Statement) -> Result<Option<Vec<C
     Ok(Some(match statement {
         Statement::Query(query) => crate::bind::Binder::new(work).query(query)?.columns(),
         Statement::Feature(statement) => return feature::columns(work, statement),
-        Statement::Explain { .. } => query::plan_rows("").columns,
+        Statement::Explain { .. } => explain::plan_rows("").columns,
         Statement::Show(show) => show::show(work, show)?.columns,
         Statement::Set { value: None, .. } => show::settings(&work.settings, None).columns,
         _ => return Ok(None),
@@ -127,7 +128,7 @@ pub(crate) async fn run(
 ) -> Result<Outcome> {
     use Statement as S;
     Ok(match statement {
-        S::Query(query) => query::query(work, query, output).await?,
+        S::Query(query) => query::query(work, query, session.refresh.as_mut(), output).await?,
         S::Feature(statement) => feature::run(session, work, statement, output).await?,
         S::Delete { table, alias, filter } if work.is_online()? => {
             feature::delete_online(work, table, alias.as_ref(), filter.as_deref()).await?.into()
@@ -140,7 +141,9 @@ pub(crate) async fn run(
                 "this statement changes offline rows, and @@execute_mode is not offline; online rows take INSERT, DELETE and LOAD DATA INFILE"
             )
         }
-        S::Explain { analyze, verbose, statement } => query::explain(work, statement, *analyze, *verbose).await?.into(),
+        S::Explain { analyze, verbose, statement } => {
+            explain::explain(work, statement, *analyze, *verbose).await?.into()
+        }
         S::Show(show) => show::show(work, show)?.into(),
 
         S::Insert(inserts) => insert::insert(work, inserts).await?.into(),

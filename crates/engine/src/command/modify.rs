@@ -217,6 +217,7 @@ fn changes(work: &Work, target: &Target, rows: Relation, rules: &[Rule]) -> Resu
 async fn apply(work: &Work, target: &Target, rows: Relation, rules: Vec<Rule>) -> Result<u64> {
     let (table, width, changes) = (&target.table, target.columns.len(), changes(work, target, rows, &rules)?);
     work.transaction.catalog().claim(table, None)?;
+    work.notes.add_lineage(table, work.lineage(&changes, target.columns.iter().map(|column| &column.name)));
     // The catalog never hears of this table, so the next sweep takes its files.
     let kind =
         Kind::Managed { stored_names: changes.fields.iter().map(|field| field.name.clone()).collect(), query: None };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use lakemill_files::Location;
-use lakemill_metastore::{Kind, Partition, Table, partition_values};
+use lakemill_metastore::{DataFile, Kind, Partition, Table, partition_values};
 use lakemill_storage::{Placement, partition_names};
 use lakemill_syntax::ast::{BinaryOperator, Expr, Ident};
 use lakemill_syntax::{Name, PartitionSpec};
@@ -110,8 +110,8 @@ pub(super) async fn rename(work: &Work, table: &Table, old: &PartitionSpec, new:
         }
         (None, _) => {
             let files = work.transaction.catalog().files(table, &old.name)?;
-            let moved =
-                files.iter().map(|file| work.transaction.relink(table, file, &new.name)).collect::<Result<_, _>>()?;
+            let moved = files.iter().map(|file| DataFile { partition: new.name.clone(), ..file.clone() }).collect();
+            let moved = work.transaction.link(&table.id, &table.id, moved).await?;
             let mut catalog = work.transaction.catalog();
             catalog.remove_files(table, files)?;
             catalog.add_rewritten_files(table, moved)?;

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use lakemill_metastore::{Committed, DataFile, Fate, Table};
-use lakemill_storage::{Layout, Partitioning};
+use lakemill_storage::{LastColumn, Partitioning};
 use lakemill_syntax::{Name, PartitionSpec};
 
 use super::store::all_partitions;
 use super::{Destination, partition_spec};
 use crate::bind::{Binder, Relation};
 use crate::error::{Result, fail};
+use crate::reuse::merged_origin;
 use crate::work::Work;
 
 /// So many small files in a row are merged without being asked.
@@ -46,12 +47,16 @@ pub(crate) fn by_own_columns(table: &Table) -> Partitioning {
 
 /// Puts `rows` in the place of `old`. They have all of the table's columns, and then their positions.
 pub(super) async fn replace_files(work: &Work, table: &Table, old: Vec<DataFile>, rows: Relation) -> Result<()> {
-    let mut layout = Destination::of(work, table)?.layout;
-    if let Layout::Managed { rewriting, .. } = &mut layout {
-        *rewriting = true;
-    }
+    swap_files(work, table, old, rewritten(work, table, rows).await?)
+}
+
+async fn rewritten(work: &Work, table: &Table, rows: Relation) -> Result<Vec<DataFile>> {
+    let layout = Destination::of(work, table)?.layout.with_last_column(Some(LastColumn::Position));
     let by_position = rows.fields.last().map(|position| position.expr().sort(true, true));
-    let new = crate::exec::write(work, rows.sort(Vec::from_iter(by_position))?, layout, by_own_columns(table)).await?;
+    crate::exec::write(work, rows.sort(Vec::from_iter(by_position))?.plan, layout, by_own_columns(table)).await
+}
+
+fn swap_files(work: &Work, table: &Table, old: Vec<DataFile>, new: Vec<DataFile>) -> Result<()> {
     let mut catalog = work.transaction.catalog();
     catalog.remove_files(table, old)?;
     Ok(catalog.add_rewritten_files(table, new)?)
@@ -60,11 +65,18 @@ pub(super) async fn replace_files(work: &Work, table: &Table, old: Vec<DataFile>
 /// Merges each run of at least `least` small files. Only neighbours merge, so files stay in insertion order.
 async fn merge_small_files(work: &Work, table: &Table, partition: &str, least: usize) -> Result<bool> {
     let files = work.transaction.catalog().files(table, partition)?;
-    let runs = files.split(|file| !is_small(file)).filter(|run| run.len() >= least).collect_vec();
+    let (provisional, stable): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.origin.is_provisional);
+    let runs = [&stable, &provisional].into_iter().flat_map(|lane| lane.split(|file| !is_small(file)));
+    let runs = runs.filter(|run| run.len() >= least).collect_vec();
     for run in &runs {
         let (rows, identity) = Binder::new(work).identified_scan(table, Some(run.to_vec()))?;
         let values = rows.values().into_iter().chain([identity.position]).map(|value| ("value", value));
-        replace_files(work, table, run.to_vec(), rows.project(work, values)?).await?;
+        let (mut merged, origin) = (rewritten(work, table, rows.project(work, values)?).await?, merged_origin(run));
+        // Rows that came to several files count as new ones.
+        if let [only] = merged.as_mut_slice() {
+            only.origin = origin;
+        }
+        swap_files(work, table, run.to_vec(), merged)?;
         work.transaction.catalog().describe(table, "COMPACT")?;
     }
     Ok(!runs.is_empty())

@@ -1,26 +1,17 @@
 //! Views, and materialized views: managed tables that remember their query.
 
-use lakemill_metastore::{Definition, Kind, SavedQuery};
+use lakemill_metastore::{Definition, Kind, SavedQuery, Table};
 use lakemill_storage::Partitioning;
 use lakemill_syntax::{CreateView, Name};
 
 use super::create::{Obstacle, obstacle, storable};
 use super::{Destination, Outcome, Replacing, discard, managed_definition, register};
-use crate::bind::Binder;
+use crate::bind::{Binder, Relation};
 use crate::error::{At, Result, fail};
 use crate::work::Work;
 
-pub(super) async fn create(work: &Work, view: &CreateView) -> Result<Outcome> {
-    let name = &view.name.name;
-    let replaced = match obstacle(work, &view.name, view.temporary, view.or_replace, view.if_not_exists)? {
-        Obstacle::Kept => return Ok(Outcome::Done),
-        Obstacle::Replaced(other) if !other.definition.noun().ends_with("view") => {
-            fail!(at name, "{} is a table", other.definition)
-        }
-        Obstacle::Replaced(other) => Some(other),
-        Obstacle::None => None,
-    };
-    let mut binder = Binder::new(work);
+pub(super) fn define(work: &Work, view: &CreateView) -> Result<(Definition, SavedQuery, Relation)> {
+    let (name, mut binder) = (&view.name.name, Binder::new(work));
     let rows = binder.query(&view.query)?;
     if let Some(temporary) = binder.temporary_table.filter(|_| !view.temporary) {
         fail!(at name, "a lasting view cannot read the temporary {temporary}");
@@ -45,10 +36,27 @@ pub(super) async fn create(work: &Work, view: &CreateView) -> Result<Outcome> {
         properties: view.properties.clone(),
         ..managed_definition(work, &view.name, columns)?
     };
+    Ok((definition, saved, rows))
+}
+
+pub(super) async fn create(work: &Work, view: &CreateView) -> Result<Outcome> {
+    let name = &view.name.name;
+    let replaced = match obstacle(work, &view.name, view.temporary, view.or_replace, view.if_not_exists)? {
+        Obstacle::Kept => return Ok(Outcome::Done),
+        Obstacle::Replaced(other) if !other.definition.noun().ends_with("view") => {
+            fail!(at name, "{} is a table", other.definition)
+        }
+        Obstacle::Replaced(other) => Some(other),
+        Obstacle::None => None,
+    };
+    let (definition, saved, rows) = define(work, view)?;
     let table = register(work, definition, view.temporary, "CREATE VIEW").at(name)?;
     let files = match view.materialized {
-        true => Some(Destination::of(work, &table)?.write(work, rows, Partitioning::Fixed(String::new())).await?),
-        false => None,
+        true => Some(Destination::of(work, &table)?.produce(work, rows, Partitioning::Fixed(String::new())).await?),
+        false => {
+            work.notes.add_lineage(&table, work.lineage(&rows, table.definition.columns.iter().map(|own| &own.name)));
+            None
+        }
     };
     if let Some(replaced) = replaced {
         discard(work, &replaced, false).await?;
@@ -61,8 +69,9 @@ pub(super) async fn create(work: &Work, view: &CreateView) -> Result<Outcome> {
     }
 }
 
-pub(super) async fn refresh(work: &Work, name: &Name) -> Result<u64> {
-    let mut table = work.table(name)?;
+/// The view with the definition that it is to have, and its rows.
+fn refreshed(work: &Work, name: &Name) -> Result<(Table, Relation)> {
+    let table = work.table(name)?;
     let Kind::Managed { query: Some(query), .. } = &table.definition.kind else {
         fail!(at & name.name, "{} {} is not a materialized view", table.definition.noun(), table.definition);
     };
@@ -74,11 +83,16 @@ pub(super) async fn refresh(work: &Work, name: &Name) -> Result<u64> {
     for (column, field) in definition.columns.iter_mut().zip(&rows.fields) {
         column.sql_type = storable(&field.sql_type)?;
     }
-    if definition != table.definition {
-        table = work.transaction.catalog().redefine(&table, definition)?;
+    Ok((Table { definition, ..table }, rows))
+}
+
+pub(super) async fn refresh(work: &Work, name: &Name) -> Result<u64> {
+    let (table, rows) = refreshed(work, name)?;
+    if table.definition != work.table(name)?.definition {
+        work.transaction.catalog().redefine(&table, table.definition.clone())?;
     }
     work.transaction.catalog().describe(&table, "REFRESH")?;
     let destination = Destination::of(work, &table)?;
-    let files = destination.write(work, rows, Partitioning::Fixed(String::new())).await?;
+    let files = destination.produce(work, rows, Partitioning::Fixed(String::new())).await?;
     destination.stage(work, files, Replacing::Written).await
 }

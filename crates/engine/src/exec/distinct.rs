@@ -123,7 +123,7 @@ async fn as_filter(work: &Work, distinct: &Aggregate) -> Result<Option<LogicalPl
 
 /// `None` if more than `most` rows share their hash with another.
 async fn repeated_hashes(work: &Work, keys: LogicalPlan, most: usize) -> Result<Option<HashSet<u64>>> {
-    let streams = Prepared::of_optimized(work, optimize(work, keys)?).await?.streams()?;
+    let streams = Prepared::of_optimized(work, optimize(work, keys)?, None).await?.streams()?;
     let (mut tasks, mut all): (JoinSet<_>, Vec<u64>) = (streams.into_iter().map(sorted_hashes).collect(), Vec::new());
     while let Some(task) = tasks.join_next().await {
         let Some(sorted) = task?? else { return Ok(None) };

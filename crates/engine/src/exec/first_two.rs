@@ -11,7 +11,11 @@ use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Expr
 
 /// Gives the list of a group's first two values, so that only a group that is used can fail.
 pub(crate) fn first_two(value: Expr) -> Expr {
-    AggregateUDF::from(FirstTwo(Signature::any(1, Volatility::Immutable))).call(vec![value])
+    first_two_function().call(vec![value])
+}
+
+pub(crate) fn first_two_function() -> AggregateUDF {
+    FirstTwo(Signature::any(1, Volatility::Immutable)).into()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -12,12 +12,16 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{LogicalPlan, UserDefinedLogicalNode};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{Distribution, PhysicalExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements, Partitioning,
+    PlanProperties,
+};
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use futures::{StreamExt, TryStreamExt, stream};
-use lakemill_features::{JoinEvaluator, WindowEvaluator};
+use lakemill_features::{JoinEvaluator, LastJoin, WindowEvaluator, Windows};
 
 use super::Batches;
 use super::feature_windows::SlidingWindows;
@@ -45,30 +49,56 @@ pub(super) fn in_batches(batches: Batches, rows: usize) -> Batches {
     batches.map_ok(cut).try_flatten().boxed()
 }
 
-struct FeatureOperator {
-    name: &'static str,
-    label: String,
+#[derive(Clone)]
+pub(crate) enum FeatureNode {
+    Windows(Windows),
+    LastJoin(LastJoin),
+}
+
+impl FeatureNode {
+    fn logical(&self) -> &dyn UserDefinedLogicalNode {
+        match self {
+            Self::Windows(own) => own,
+            Self::LastJoin(own) => own,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct FeatureOperator {
+    pub node: FeatureNode,
     operation: Arc<dyn Operation>,
     inputs: Vec<Arc<dyn ExecutionPlan>>,
-    cores: usize,
+    /// `None` on workers, where a task has some of the first input's streams, and gives as many.
+    cores: Option<usize>,
     properties: Arc<PlanProperties>,
 }
 
 impl FeatureOperator {
+    pub fn plan(
+        node: FeatureNode,
+        inputs: &[Arc<dyn ExecutionPlan>],
+        cores: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let operation: Arc<dyn Operation> = match &node {
+            FeatureNode::Windows(own) => Arc::new(SlidingWindows::new(WindowEvaluator::new(own)?)),
+            FeatureNode::LastJoin(own) => Arc::new(SearchingJoin::new(JoinEvaluator::new(own)?)),
+        };
+        let properties = unordered(Arc::clone(node.logical().schema().inner()), Partitioning::UnknownPartitioning(1));
+        Ok(Self { node, operation, inputs: Vec::new(), cores, properties }.over(inputs.to_vec()))
+    }
+
     fn over(&self, inputs: Vec<Arc<dyn ExecutionPlan>>) -> Arc<dyn ExecutionPlan> {
-        let properties =
-            unordered(self.schema(), Partitioning::UnknownPartitioning(self.operation.streams(&inputs, self.cores)));
-        Arc::new(Self {
-            label: self.label.clone(),
-            operation: Arc::clone(&self.operation),
-            inputs,
-            properties,
-            ..*self
-        })
+        let streams =
+            self.operation.streams(&inputs, self.cores.unwrap_or(inputs[0].output_partitioning().partition_count()));
+        let properties = unordered(self.schema(), Partitioning::UnknownPartitioning(streams));
+        Arc::new(Self { inputs, properties, ..self.clone() })
     }
 }
 
-pub(super) struct FeaturePlanner;
+pub(super) struct FeaturePlanner {
+    pub is_for_workers: bool,
+}
 
 #[async_trait]
 impl ExtensionPlanner for FeaturePlanner {
@@ -81,24 +111,31 @@ impl ExtensionPlanner for FeaturePlanner {
         session: &dyn Session,
         _: &PhysicalPlanningContext,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let (name, operation): (_, Arc<dyn Operation>) =
-            match (node.as_any().downcast_ref(), node.as_any().downcast_ref()) {
-                (Some(windows), _) => ("FeatureWindows", Arc::new(SlidingWindows::new(WindowEvaluator::new(windows)?))),
-                (_, Some(join)) => ("LastJoin", Arc::new(SearchingJoin::new(JoinEvaluator::new(join)?))),
-                _ => return Ok(None),
-            };
-        let (label, cores) =
-            (fmt::from_fn(|f| node.fmt_for_explain(f)).to_string(), session.config().target_partitions());
-        let properties = unordered(Arc::clone(node.schema().inner()), Partitioning::UnknownPartitioning(1));
-        Ok(Some(
-            FeatureOperator { name, label, operation, inputs: Vec::new(), cores, properties }.over(inputs.to_vec()),
-        ))
+        let (windows, join) = (node.as_any().downcast_ref().cloned(), node.as_any().downcast_ref().cloned());
+        let cores = (!self.is_for_workers).then(|| session.config().target_partitions());
+        let node = windows.map(FeatureNode::Windows).or(join.map(FeatureNode::LastJoin));
+        node.map(|node| FeatureOperator::plan(node, inputs, cores)).transpose()
     }
 }
 
 impl ExecutionPlan for FeatureOperator {
     fn name(&self) -> &str {
-        self.name
+        self.node.logical().name()
+    }
+
+    /// In one process, all streams share all rows. A task must be given whole keys, or the whole right side.
+    fn input_distribution_requirements(&self) -> InputDistributionRequirements {
+        InputDistributionRequirements::new(match &self.node {
+            _ if self.cores.is_some() => vec![Distribution::UnspecifiedDistribution; self.inputs.len()],
+            FeatureNode::Windows(own) if own.keys.is_empty() => vec![Distribution::SinglePartition],
+            FeatureNode::Windows(own) => {
+                let key = |key: &datafusion::common::Column| {
+                    Some(Arc::new(Column::new(&key.name, own.schema.maybe_index_of_column(key)?)) as _)
+                };
+                vec![Distribution::KeyPartitioned(own.keys.iter().filter_map(key).collect())]
+            }
+            FeatureNode::LastJoin(_) => vec![Distribution::UnspecifiedDistribution, Distribution::SinglePartition],
+        })
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
@@ -128,12 +165,12 @@ impl ExecutionPlan for FeatureOperator {
 
 impl DisplayAs for FeatureOperator {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.label)
+        self.node.logical().fmt_for_explain(f)
     }
 }
 
 impl fmt::Debug for FeatureOperator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.label)
+        self.node.logical().fmt_for_explain(f)
     }
 }

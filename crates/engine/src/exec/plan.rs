@@ -7,8 +7,6 @@ use arrow::array::RecordBatch;
 use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
-use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
@@ -22,11 +20,13 @@ use super::Batches;
 use super::distinct::filter_out_duplicates;
 use super::distinct_values::{SET_ENTRY_BYTES, without_sets};
 use super::inlining::stop_runaway_inlining;
-use super::memory::Pool;
+use super::operator::FeaturePlanner;
+use super::runtime::runtime;
 use super::spilling::SpillLargeInputs;
 use super::window::bound_windows;
 use crate::error::Result;
 use crate::scan::{LooseFile, OnlineSource, RangeSource, RemoteSource, TableSource};
+use crate::ship::Shipment;
 use crate::work::Work;
 
 /// Up to here one stream is faster than several, and gives rows in the same order every time.
@@ -41,25 +41,42 @@ pub(crate) struct Prepared {
     /// Whether its streams, the branches of a UNION, are read one after another.
     in_turn: bool,
     context: Arc<TaskContext>,
+    /// An error says why it runs here, though workers were wanted.
+    shipment: Result<Option<Shipment>>,
 }
 
 impl Prepared {
     pub async fn new(work: &Work, plan: LogicalPlan) -> Result<Self> {
-        Self::of_optimized(work, filter_out_duplicates(work, optimize(work, plan)?).await?).await
+        Self::here_or_on_workers(work, optimize(work, plan)?).await
     }
 
     /// For rows that a user reads: those of a plain scan come in the table's order.
     pub async fn for_reading(work: &Work, plan: LogicalPlan) -> Result<Self> {
-        let plan = filter_out_duplicates(work, optimize(work, plan)?).await?;
+        let plan = optimize(work, plan)?;
         if !plan.exists(|node| {
             Ok(!matches!(node, LogicalPlan::Projection(_) | LogicalPlan::Limit(_) | LogicalPlan::TableScan(_)))
         })? {
             work.run_as_one_stream();
         }
-        Self::of_optimized(work, plan).await
+        Self::here_or_on_workers(work, plan).await
     }
 
-    pub(super) async fn of_optimized(work: &Work, plan: LogicalPlan) -> Result<Self> {
+    async fn here_or_on_workers(work: &Work, plan: LogicalPlan) -> Result<Self> {
+        let shipped = async {
+            let Some(shipment) = Shipment::choose(work, Shape::of(&plan).await?.input_rows).await? else {
+                return Ok(None);
+            };
+            let plan = optimize_with(shipment.configure(configuration(work)), plan.clone())?;
+            Box::pin(Self::of_optimized(work, plan, Some(shipment))).await.map(Some)
+        };
+        let shipment = match shipped.await {
+            Ok(Some(prepared)) => return Ok(prepared),
+            outcome => outcome.map(|_| None),
+        };
+        Ok(Self { shipment, ..Self::of_optimized(work, filter_out_duplicates(work, plan).await?, None).await? })
+    }
+
+    pub(super) async fn of_optimized(work: &Work, plan: LogicalPlan, shipment: Option<Shipment>) -> Result<Self> {
         let (limit, logical) = (work.memory_limit(), lakemill_functions::share_json_parses(plan)?);
         let shape = Shape::of(&logical).await?;
 
@@ -67,42 +84,52 @@ impl Prepared {
         let logical = if has_room_for_sets { logical } else { without_sets(work, logical)? };
 
         let mut config = configuration(work);
-        let options = config.options_mut();
-        if shape.input_rows <= SMALL_INPUT_ROWS || work.one_stream.load(Ordering::Relaxed) {
-            options.execution.target_partitions = 1;
-        }
         // Dealing batches out would undo a sort under the casts of an INSERT.
-        options.optimizer.enable_round_robin_repartition = !shape.sorts;
-        // Spills go to the home, where a sweep finds those of a killed process.
-        let spills = match shape.input_rows > SMALL_INPUT_ROWS {
-            true => DiskManagerMode::Directories(vec![work.transaction.scratch()?.folder().to_owned()]),
-            false => DiskManagerMode::OsTmpDirectory,
-        };
-        let runs_merged_at_once = (limit / config.target_partitions() / (32 << 20)).clamp(4, 64);
-        let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(Pool::new(&work.allotment.memory, limit)))
-            .with_disk_manager_builder(
-                DiskManagerBuilder::default()
-                    .with_mode(spills)
-                    .with_max_temp_directory_size(u64::MAX)
-                    .with_max_spill_merge_fan_in(runs_merged_at_once),
-            );
+        config.options_mut().optimizer.enable_round_robin_repartition = !shape.sorts;
         let mut rules = PhysicalOptimizer::new().rules;
-        let before_distribution =
-            rules.iter().position(|rule| rule.name() == "LimitedDistinctAggregation").map_or(0, |at| at + 1);
-        rules.insert(before_distribution, Arc::new(SpillLargeInputs { memory_limit: limit }));
+        match &shipment {
+            Some(shipment) => config = shipment.configure(config).with_target_partitions(shipment.threads),
+            None => {
+                let before_distribution =
+                    rules.iter().position(|rule| rule.name() == "LimitedDistinctAggregation").map_or(0, |at| at + 1);
+                rules.insert(before_distribution, Arc::new(SpillLargeInputs { memory_limit: limit }));
+            }
+        }
+        if shape.input_rows <= SMALL_INPUT_ROWS || work.one_stream.load(Ordering::Relaxed) {
+            config = config.with_target_partitions(1);
+        }
+        // Spills go to the home, where a sweep finds those of a killed process.
+        let scratch = (shape.input_rows > SMALL_INPUT_ROWS).then(|| work.transaction.scratch()).transpose()?;
+        let (spills, places) = (scratch.as_ref().map(|own| own.folder()), work.mounts().as_direct());
         let state = SessionStateBuilder::new()
+            .with_runtime_env(runtime(&work.allotment.memory, limit, config.target_partitions(), spills, places)?)
             .with_config(config)
-            .with_runtime_env(runtime.build_arc()?)
             .with_physical_optimizer_rules(rules)
             .build();
-        let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(super::operator::FeaturePlanner)]);
-        let plan = bound_windows(planner.create_physical_plan(&logical, &state).await?)?;
+        let features = Arc::new(FeaturePlanner { is_for_workers: shipment.is_some() });
+        let plan = DefaultPhysicalPlanner::with_extension_planners(vec![features])
+            .create_physical_plan(&logical, &state)
+            .await?;
+        let plan = if shipment.is_some() { Shipment::pack(plan)? } else { bound_windows(plan)? };
         let shares_work = |node: &Arc<dyn ExecutionPlan>| {
             node.name().contains("Join") && node.output_partitioning().partition_count() > 1
         };
-        let in_turn = state.config().target_partitions() == 1 && !plan.exists(|node| Ok(shares_work(node)))?;
-        Ok(Self { logical, plan, in_turn, context: state.task_ctx() })
+        let in_turn = shipment.is_some()
+            || state.config().target_partitions() == 1 && !plan.exists(|node| Ok(shares_work(node)))?;
+        Ok(Self { logical, plan, in_turn, context: state.task_ctx(), shipment: Ok(shipment) })
+    }
+
+    pub(super) fn on_workers(&self) -> Option<(&Shipment, Arc<dyn ExecutionPlan>, SessionConfig)> {
+        let shipment = self.shipment.as_ref().ok()?.as_ref()?;
+        Some((shipment, Arc::clone(&self.plan), self.context.session_config().clone()))
+    }
+
+    /// For EXPLAIN, if workers were wanted.
+    pub fn whereabouts(&self) -> Option<String> {
+        match &self.shipment {
+            Ok(own) => own.as_ref().map(|own| format!("Runs on {} workers, with {} threads", own.workers, own.threads)),
+            Err(obstacle) => Some(format!("Runs on the server: {}", obstacle.message())),
+        }
     }
 
     /// All rows, in the query's order if it has one.
@@ -115,6 +142,9 @@ impl Prepared {
 
     /// The streams that the plan ends in; they must be read at the same time.
     pub fn streams(&self) -> Result<Vec<Batches>> {
+        if let Some((shipment, plan, config)) = self.on_workers() {
+            return Ok(vec![shipment.run(plan, config)]);
+        }
         let open = |number| Ok(self.plan.execute(number, Arc::clone(&self.context))?.boxed());
         let streams: Vec<Batches> =
             (0..self.plan.output_partitioning().partition_count()).map(open).collect::<Result<_>>()?;
@@ -136,9 +166,13 @@ impl Prepared {
     }
 }
 
-pub(super) fn optimize(work: &Work, plan: LogicalPlan) -> Result<LogicalPlan> {
+pub(crate) fn optimize(work: &Work, plan: LogicalPlan) -> Result<LogicalPlan> {
+    optimize_with(configuration(work), plan)
+}
+
+fn optimize_with(config: SessionConfig, plan: LogicalPlan) -> Result<LogicalPlan> {
     let (plan, optimizer) = stop_runaway_inlining(plan)?;
-    let state = SessionStateBuilder::new().with_config(configuration(work));
+    let state = SessionStateBuilder::new().with_config(config);
     Ok(state.with_optimizer_rules(optimizer.rules).build().optimize(&plan)?)
 }
 

@@ -73,3 +73,8 @@ impl PhysicalOptimizerRule for SpillLargeInputs {
         true
     }
 }
+
+/// For a worker's task, whose plan was made without knowing how much memory it would have.
+pub(crate) fn spill_where_needed(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    super::window::bound_windows(SpillLargeInputs { memory_limit: 0 }.optimize(plan, &ConfigOptions::new())?)
+}

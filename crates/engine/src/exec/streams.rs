@@ -19,17 +19,21 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Par
 use futures::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
 
+use crate::scan::Leaf;
+
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 pub(crate) struct Streams {
-    label: String,
+    pub label: String,
+    /// What a worker would run in its place.
+    pub leaf: Option<Leaf>,
     properties: Arc<PlanProperties>,
     estimated_rows: Option<usize>,
     open: Box<dyn Fn(usize) -> Batches + Send + Sync>,
 }
 
 /// Of an operator that promises no order.
-pub(super) fn unordered(schema: SchemaRef, partitioning: Partitioning) -> Arc<PlanProperties> {
+pub(crate) fn unordered(schema: SchemaRef, partitioning: Partitioning) -> Arc<PlanProperties> {
     Arc::new(PlanProperties::new(
         EquivalenceProperties::new(schema),
         partitioning,
@@ -47,12 +51,22 @@ impl Streams {
         estimated_rows: Option<usize>,
         open: impl Fn(usize) -> Batches + Send + Sync + 'static,
     ) -> Arc<dyn ExecutionPlan> {
-        Arc::new(Self {
-            label,
-            properties: unordered(schema, Partitioning::UnknownPartitioning(count)),
-            estimated_rows,
-            open: Box::new(open),
-        })
+        Arc::new(Self::opened_by(label, schema, count, estimated_rows, open))
+    }
+
+    pub fn opened_by(
+        label: String,
+        schema: SchemaRef,
+        count: usize,
+        estimated_rows: Option<usize>,
+        open: impl Fn(usize) -> Batches + Send + Sync + 'static,
+    ) -> Self {
+        let properties = unordered(schema, Partitioning::UnknownPartitioning(count));
+        Self { label, leaf: None, properties, estimated_rows, open: Box::new(open) }
+    }
+
+    pub fn standing_for(self, leaf: Leaf) -> Self {
+        Self { leaf: Some(leaf), ..self }
     }
 
     /// A stream that is already open.
@@ -71,7 +85,7 @@ impl Streams {
     fn already_open(properties: Arc<PlanProperties>, batches: Batches) -> Arc<dyn ExecutionPlan> {
         let batches = Mutex::new(Some(batches));
         let open = Box::new(move |_| batches.lock().take().unwrap_or_else(|| stream::empty().boxed()));
-        Arc::new(Self { label: "open stream".to_owned(), properties, estimated_rows: None, open })
+        Arc::new(Self { label: "open stream".to_owned(), leaf: None, properties, estimated_rows: None, open })
     }
 }
 

@@ -5,48 +5,83 @@ use std::io::BufWriter;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures::TryStreamExt;
+use datafusion::logical_expr::LogicalPlan;
+use futures::{TryFutureExt, TryStreamExt};
+use lakemill_files::Mounts;
 use lakemill_formats::Format;
 use lakemill_metastore::DataFile;
-use lakemill_storage::{Layout, Partitioning, RowWriter, in_stream_order};
+use lakemill_storage::{LastColumn, Layout, Partitioning, RowWriter, Workplace, in_stream_order};
 use tokio::task::JoinSet;
 
-use super::Prepared;
+use super::{Batches, Prepared};
 use crate::bind::Relation;
 use crate::error::{Error, Result};
+use crate::ship::Writing;
 use crate::work::Work;
 
 /// What each of so many writers may hold.
-pub(crate) fn writer_budget(work: &Work, writers: usize) -> usize {
-    (work.memory_limit() / 4 / writers).max(16 << 20)
+pub(crate) fn writer_budget(memory_limit: usize, writers: usize) -> usize {
+    (memory_limit / 4 / writers).max(16 << 20)
 }
 
 /// The plan has exactly the columns that a [`RowWriter`] takes.
 pub(crate) async fn write(
     work: &Work,
-    rows: Relation,
+    plan: LogicalPlan,
     layout: Layout,
     partitioning: Partitioning,
 ) -> Result<Vec<DataFile>> {
-    let has_positions = matches!(layout, Layout::Managed { rewriting: true, .. });
-    let (prepared, layout, mut tasks) = (Prepared::new(work, rows.plan).await?, Arc::new(layout), JoinSet::new());
-    let streams = prepared.streams()?;
-    let (mut files, budget) = (vec![Vec::new(); streams.len()], writer_budget(work, streams.len()));
-    for (number, mut batches) in streams.into_iter().enumerate() {
-        let mut writer = RowWriter::new(Arc::clone(&layout), partitioning.clone(), work.transaction.scratch()?, budget);
-        tasks.spawn(async move {
-            while let Some(batch) = batches.try_next().await? {
-                writer.write(&batch)?;
-            }
-            drop(batches);
-            Ok::<_, Error>((number, writer.finish()?))
-        });
+    let (has_positions, prepared) =
+        (layout.last_column() == Some(LastColumn::Position), Prepared::new(work, plan).await?);
+    let files = match prepared.on_workers() {
+        Some((shipment, plan, config)) => {
+            shipment
+                .write(plan, config, Writing { errand: work.transaction.errand(&layout)?, layout, partitioning })
+                .await?
+        }
+        None => write_here(work, prepared.streams()?, Arc::new(layout), partitioning).await?,
+    };
+    Ok(if has_positions { files.concat() } else { in_stream_order(files) })
+}
+
+async fn write_here(
+    work: &Work,
+    streams: Vec<Batches>,
+    layout: Arc<Layout>,
+    partitioning: Partitioning,
+) -> Result<Vec<Vec<DataFile>>> {
+    let (mut files, mut tasks) = (vec![Vec::new(); streams.len()], JoinSet::new());
+    let (workplace, budget) =
+        (Workplace::Home(work.transaction.scratch()?), writer_budget(work.memory_limit(), streams.len()));
+    for (number, batches) in streams.into_iter().enumerate() {
+        let places = work.mounts().as_direct();
+        let writing =
+            write_stream(batches, Arc::clone(&layout), partitioning.clone(), workplace.clone(), places, budget);
+        tasks.spawn(writing.map_ok(move |written| (number, written)));
     }
     while let Some(task) = tasks.join_next().await {
         let (number, written) = task??;
         files[number] = written;
     }
-    Ok(if has_positions { files.concat() } else { in_stream_order(files) })
+    Ok(files)
+}
+
+pub(crate) async fn write_stream(
+    mut batches: Batches,
+    layout: Arc<Layout>,
+    partitioning: Partitioning,
+    workplace: Workplace,
+    places: Mounts,
+    budget: usize,
+) -> Result<Vec<DataFile>> {
+    let mut writer = RowWriter::new(Arc::clone(&layout), partitioning, workplace.clone(), budget);
+    while let Some(batch) = batches.try_next().await? {
+        writer.write(&batch)?;
+    }
+    drop(batches);
+    let mut files = writer.finish()?;
+    workplace.deliver(&places, &layout, &mut files).await?;
+    Ok(files)
 }
 
 /// Writes a plan's rows to so many files in the scratch folder, or with 0 to one for each of its streams.

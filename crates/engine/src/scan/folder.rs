@@ -1,20 +1,24 @@
 //! Reads the files of a table that keeps its declared format.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::{Int64Array, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
 use datafusion::error::DataFusionError;
-use datafusion::physical_plan::ExecutionPlan;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
+use lakemill_files::{Location, Mounts};
 use lakemill_formats::{Format, Split};
-use lakemill_metastore::{DeclaredFormat, Properties};
-use lakemill_storage::FolderFile;
+use lakemill_metastore::{DeclaredFormat, Partition, Properties};
+use lakemill_storage::{FolderFile, POSITION_COLUMN};
+use lakemill_types::{Column, SqlType, Zone, arrow_schema};
+use serde::{Deserialize, Serialize};
 
-use super::TableSource;
 use super::splits::divide;
+use super::{PartitionKey, TableSource, partition_batch};
 use crate::error::{Error, Result};
-use crate::exec::Streams;
+use crate::exec::Batches;
 
 /// A row's position is its split's number, and then this many bits for its place in the split.
 const SPLIT_ROW_BITS: u32 = 36;
@@ -30,57 +34,103 @@ pub(crate) fn format_of(declared: &DeclaredFormat, table_properties: &Properties
     )?)
 }
 
-pub(super) fn scan(
-    source: &TableSource,
-    files: &[(FolderFile, Vec<ScalarValue>)],
+/// All that it takes to read the files, here or on a worker.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FolderScan {
+    format: Format,
+    columns: Vec<Column>,
+    partition_columns: Vec<Column>,
+    /// Among the columns, the partition columns and the position.
     projection: Vec<usize>,
-    streams: usize,
-    rows: u64,
-) -> Result<Arc<dyn ExecutionPlan>> {
-    let (definition, zone, width) = (source.table.definition.clone(), source.zone, source.stored_columns);
-    let format = match &source.contents {
-        super::Contents::Matching(_, format) => format.clone(),
-        _ => format_of(&definition.format, &definition.properties)?,
-    };
-    let (mut groups, mut splits) = (Vec::new(), 0_i64);
-    for parts in divide(files.iter().map(|(file, _)| (file.size, format.splittable(file.location.name()))), streams) {
-        let split = |(number, range): (usize, _)| -> Result<_> {
-            let (file, values) = &files[number];
-            let (store, path) = source.transaction.warehouse().mounts().open(&file.stored_at)?;
+    zone: Zone,
+    pub streams: Vec<Vec<Part>>,
+    /// A file that lies where only the server is sure to find it.
+    pub private_file: Option<Location>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Part {
+    place: Location,
+    label: String,
+    size: u64,
+    range: Range<u64>,
+    partition: String,
+    first_position: i64,
+}
+
+impl FolderScan {
+    pub(super) fn new(
+        source: &TableSource,
+        files: &[(FolderFile, Arc<PartitionKey>)],
+        projection: Vec<usize>,
+        count: usize,
+    ) -> Result<Self> {
+        let (format, mounts, mut splits) = (source.format()?, source.transaction.warehouse().mounts(), 0_i64);
+        let mut part = |(number, range): (usize, _)| {
+            let (file, partition) = &files[number];
             splits += 1;
-            Ok((
-                Split { store, path, label: file.location.to_string(), size: file.size, range },
-                values.clone(),
-                splits << SPLIT_ROW_BITS,
-            ))
+            let (place, label, partition) =
+                (mounts.place(&file.stored_at)?, file.location.to_string(), partition.name.clone());
+            Ok(Part { place, label, size: file.size, range, partition, first_position: splits << SPLIT_ROW_BITS })
         };
-        groups.push(parts.into_iter().map(split).collect::<Result<Vec<_>>>()?);
+        let shares = divide(files.iter().map(|(file, _)| (file.size, format.splittable(file.location.name()))), count);
+        let streams =
+            shares.into_iter().map(|parts| parts.into_iter().map(&mut part).collect()).collect::<Result<_>>()?;
+        let private_file =
+            files.iter().find(|(file, _)| !mounts.is_shared(&file.stored_at)).map(|(file, _)| file.location.clone());
+        let (columns, partition_columns) =
+            (source.table.definition.columns.clone(), source.table.definition.partition_columns.clone());
+        Ok(Self { format, columns, partition_columns, projection, zone: source.zone, streams, private_file })
     }
-    let (label, count) = (format!("{definition}, {} files of {}", files.len(), format.name()), groups.len());
-    let schema = Arc::new(source.schema.project(&projection)?);
-    let stored: Vec<_> = projection.iter().copied().filter(|index| *index < width).collect();
-    let output = Arc::clone(&schema);
-    let read = Arc::new(move |(split, values, mut position): (Split, Vec<ScalarValue>, i64)| {
-        let (projection, schema) = (projection.clone(), Arc::clone(&output));
-        format.read(split, &definition.columns, &stored, zone).map(move |batch| {
-            let batch = batch.map_err(|error| DataFusionError::from(read_error(error)))?;
+
+    pub fn format_name(&self) -> &str {
+        self.format.name()
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        let position = Column::new(POSITION_COLUMN, SqlType::BigInt);
+        let all = Vec::from_iter(self.columns.iter().chain(&self.partition_columns).chain([&position]));
+        arrow_schema(self.projection.iter().map(|index| all[*index]))
+    }
+
+    /// `places` takes each location for its own place.
+    pub fn open(self: &Arc<Self>, places: &Mounts, number: usize) -> Batches {
+        let (own, places) = (Arc::clone(self), places.clone());
+        stream::iter(self.streams[number].clone())
+            .map(move |part| Ok::<_, DataFusionError>(own.read(&places, part)?))
+            .try_flatten()
+            .boxed()
+    }
+
+    fn read(self: &Arc<Self>, places: &Mounts, part: Part) -> Result<Batches> {
+        let Part { place, label, size, range, partition, first_position: mut position } = part;
+        let ((store, path), width, mut values) = (places.open(&place)?, self.columns.len(), Vec::new());
+        if !self.partition_columns.is_empty() {
+            for column in
+                partition_batch(&[Partition { name: partition, location: None }], &self.partition_columns)?.columns()
+            {
+                values.push(ScalarValue::try_from_array(column, 0)?);
+            }
+        }
+        let (own, schema) = (Arc::clone(self), self.schema());
+        let stored = Vec::from_iter(self.projection.iter().copied().filter(|index| *index < width));
+        let batches = self.format.read(Split { store, path, label, size, range }, &self.columns, &stored, self.zone);
+        let complete = move |batch: lakemill_formats::Result<RecordBatch>| {
+            let batch = batch.map_err(read_error)?;
             let (mut read, first) = (batch.columns().iter().cloned(), position);
             position += batch.num_rows() as i64;
-            let columns = projection.iter().filter_map(|index| match index.checked_sub(width) {
+            let columns = own.projection.iter().filter_map(|index| match index.checked_sub(width) {
                 Some(key) if key == values.len() => {
-                    Some(Ok(Arc::new(arrow::array::Int64Array::from_iter_values(first..position)) as _))
+                    Some(Ok(Arc::new(Int64Array::from_iter_values(first..position)) as _))
                 }
                 Some(key) => Some(values[key].to_array_of_size(batch.num_rows())),
                 None => read.next().map(Ok),
             });
             let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
             Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), columns.collect::<Result<_, _>>()?, &options)?)
-        })
-    });
-    Ok(Streams::new(label, schema, count, Some(rows as usize), move |number| {
-        let read = Arc::clone(&read);
-        stream::iter(groups[number].clone()).flat_map(move |part| read(part)).boxed()
-    }))
+        };
+        Ok(batches.map(complete).boxed())
+    }
 }
 
 fn read_error(error: lakemill_formats::Error) -> Error {

@@ -1,5 +1,6 @@
 //! `read_file()`: a file as people save it, read as an import would read it.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -50,6 +51,12 @@ impl LooseFile {
         let columns = Preview::of(&path, &options, zone).map_err(|error| without_folder(&path, error))?.columns;
         // The columns hold the types from here on.
         Ok(Self { columns, path, options: Options { types: Vec::new(), ..options }, zone, memory })
+    }
+
+    /// Changes whenever its rows may have.
+    pub fn identity(&self) -> Result<String> {
+        let file = self.path.metadata()?;
+        Ok(format!("{:?}", (&self.path, &self.options, &self.columns, file.len(), file.ino(), file.modified()?)))
     }
 }
 

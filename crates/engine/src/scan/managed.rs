@@ -12,22 +12,22 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::ExecutionPlan;
 use lakemill_metastore::DataFile;
 use object_store::ObjectMeta;
-use object_store::path::Path;
 
-use super::TableSource;
 use super::splits::divide;
-use crate::error::{Error, Result};
+use super::{PartitionKey, TableSource};
+use crate::error::Result;
 
 pub(super) fn scan(
     source: &TableSource,
-    files: &[(DataFile, Vec<ScalarValue>)],
+    files: &[(DataFile, Arc<PartitionKey>)],
     projection: Vec<usize>,
     streams: usize,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    let folder = source.transaction.warehouse().data_folder(&source.table.id);
-    let folder = Path::from_absolute_path(folder).map_err(|error| Error::new(error.to_string()))?;
+    let warehouse = source.transaction.warehouse();
+    let place = warehouse.data_folder(&source.table.id);
+    let (_, folder) = warehouse.mounts().open(&place)?;
     let part = |(number, range): (usize, std::ops::Range<u64>)| {
-        let (file, values) = &files[number];
+        let (file, partition) = &files[number];
         let meta = ObjectMeta {
             location: folder.clone().join(file.path.as_str()),
             last_modified: Default::default(),
@@ -36,7 +36,7 @@ pub(super) fn scan(
             version: None,
         };
         let identity = [ScalarValue::Utf8View(Some(file.path.clone())), file.position_base.into()];
-        let values = values.iter().cloned().chain(identity).collect();
+        let values = partition.values.iter().cloned().chain(identity).collect();
         PartitionedFile::new_from_meta(meta)
             .with_partition_values(values)
             .with_range(range.start.cast_signed(), range.end.cast_signed())
@@ -49,9 +49,10 @@ pub(super) fn scan(
         .with_table_partition_cols(source.schema.fields()[source.stored_columns..].to_vec())
         .build();
     let rows = files.iter().map(|(file, _)| file.rows as usize).sum();
-    let scan = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(ParquetSource::new(schema)))
-        .with_file_groups(groups.collect())
-        .with_statistics(Statistics::new_unknown(&source.schema).with_num_rows(Precision::Exact(rows)))
-        .with_projection_indices(Some(projection))?;
+    let scan =
+        FileScanConfigBuilder::new(ObjectStoreUrl::parse(place.file_system())?, Arc::new(ParquetSource::new(schema)))
+            .with_file_groups(groups.collect())
+            .with_statistics(Statistics::new_unknown(&source.schema).with_num_rows(Precision::Exact(rows)))
+            .with_projection_indices(Some(projection))?;
     Ok(DataSourceExec::from_data_source(scan.build()))
 }

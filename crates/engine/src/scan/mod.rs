@@ -1,18 +1,23 @@
 //! Tables as DataFusion reads them.
 
 mod file_options;
+mod files;
 mod folder;
+mod leaf;
 mod loose_file;
 mod managed;
 mod online;
 mod partitions;
+mod pinned;
 mod range;
 mod remote;
 mod source;
 mod splits;
 
 pub(crate) use file_options::{FORMAT_OPTIONS, format_of_options};
+pub(crate) use files::{Files, PartitionKey};
 pub(crate) use folder::format_of;
+pub(crate) use leaf::Leaf;
 pub(crate) use loose_file::LooseFile;
 pub(crate) use online::OnlineSource;
 pub(crate) use partitions::{matching_partitions, partition_batch};

@@ -1,5 +1,6 @@
 //! A table, and the files of it that a query has to read.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -17,17 +18,15 @@ use lakemill_storage::{FolderFile, POSITION_COLUMN, Transaction};
 use lakemill_types::{Column, SqlType, Zone, arrow_schema};
 use parking_lot::Mutex;
 
+use super::folder::FolderScan;
 use super::partitions::{matching_partitions, partition_batch};
-use super::{folder, managed};
+use super::{Files, Leaf, PartitionKey, format_of, managed};
 use crate::error::Result;
 use crate::work::Work;
 
 /// The path of the file that a row of a managed table lies in.
 pub(crate) const FILE_COLUMN: &str = "_lakemill file";
 pub(crate) const POSITION_BASE_COLUMN: &str = "_lakemill position base";
-
-/// For files whose rows are not counted anywhere.
-const GUESSED_ROW_BYTES: u64 = 50;
 
 #[derive(Clone)]
 pub(crate) enum Contents {
@@ -38,21 +37,6 @@ pub(crate) enum Contents {
     Files(Vec<FolderFile>),
     /// The same of the files that match a pattern, in this format.
     Matching(Location, lakemill_formats::Format),
-}
-
-/// Each file with the values of its partition.
-pub(super) enum Files {
-    Managed(Vec<(DataFile, Vec<ScalarValue>)>),
-    Folder(Vec<(FolderFile, Vec<ScalarValue>)>),
-}
-
-impl Files {
-    pub fn rows(&self) -> u64 {
-        match self {
-            Self::Managed(files) => files.iter().map(|(file, _)| file.rows).sum(),
-            Self::Folder(files) => files.iter().map(|(file, _)| file.size.div_ceil(GUESSED_ROW_BYTES)).sum(),
-        }
-    }
 }
 
 /// The last files chosen, and the filters that chose them.
@@ -67,8 +51,10 @@ pub(crate) struct TableSource {
     pub(super) schema: SchemaRef,
     pub(super) stored_columns: usize,
     pub(super) contents: Contents,
-    recursive: bool,
-    chosen: Arc<Mutex<Chosen>>,
+    pub(super) recursive: bool,
+    pub(super) chosen: Arc<Mutex<Chosen>>,
+    pub(super) pinned: Option<Arc<Files>>,
+    pub leaves_out_provisional_rows: bool,
 }
 
 impl TableSource {
@@ -96,6 +82,8 @@ impl TableSource {
             contents,
             recursive: work.settings.reads_subfolders(),
             chosen: Arc::default(),
+            pinned: None,
+            leaves_out_provisional_rows: false,
         }
     }
 
@@ -104,7 +92,7 @@ impl TableSource {
         (0..self.table.definition.columns.len()).chain(self.partition_range())
     }
 
-    fn partition_range(&self) -> std::ops::Range<usize> {
+    pub(super) fn partition_range(&self) -> std::ops::Range<usize> {
         self.stored_columns..self.stored_columns + self.table.definition.partition_columns.len()
     }
 
@@ -127,62 +115,89 @@ impl TableSource {
         Ok(self.files(&unnormalize_cols(filters.to_vec())).await?.rows())
     }
 
-    async fn files(&self, filters: &[Expr]) -> Result<Arc<Files>> {
+    pub(super) fn format(&self) -> Result<lakemill_formats::Format> {
+        match &self.contents {
+            Contents::Matching(_, format) => Ok(format.clone()),
+            _ => format_of(&self.table.definition.format, &self.table.definition.properties),
+        }
+    }
+
+    pub(super) async fn files(&self, filters: &[Expr]) -> Result<Arc<Files>> {
         let filters: Vec<_> = filters.iter().filter(|filter| self.prunes(filter)).cloned().collect();
         if let Some((_, files)) = self.chosen.lock().clone().filter(|(known, _)| *known == filters) {
             return Ok(files);
         }
-        let files = Arc::new(self.list(&filters).await?);
+        let files = match &self.pinned {
+            Some(files) if filters.is_empty() => Arc::clone(files),
+            Some(files) => {
+                let wanted: HashSet<_> = self.partitions(&filters)?.into_iter().map(|own| own.name).collect();
+                Arc::new(files.filtered(|_, partition| wanted.contains(&partition.name)))
+            }
+            None => Arc::new(self.list(self.partitions(&filters)?).await?),
+        };
         *self.chosen.lock() = Some((filters, Arc::clone(&files)));
         Ok(files)
     }
 
-    fn partitions(&self, filters: &[Expr]) -> Result<Vec<(Partition, Vec<ScalarValue>)>> {
+    /// The partition columns, under their names in the schema.
+    fn key_columns(&self) -> Vec<Column> {
+        let names = self.schema.fields()[self.partition_range()].iter().map(|field| field.name());
+        names
+            .zip(&self.table.definition.partition_columns)
+            .map(|(name, key)| Column::new(name, key.sql_type.clone()))
+            .collect()
+    }
+
+    pub(super) fn partitions(&self, filters: &[Expr]) -> Result<Vec<Partition>> {
         let definition = &self.table.definition;
         if definition.partition_columns.is_empty() {
             let location =
                 if let Kind::Folder { location, .. } = &definition.kind { Some(location.clone()) } else { None };
-            return Ok(vec![(Partition { name: String::new(), location }, Vec::new())]);
+            return Ok(vec![Partition { name: String::new(), location }]);
         }
-        let names = self.schema.fields()[self.partition_range()].iter().map(|field| field.name());
-        let keys: Vec<_> = names
-            .zip(&definition.partition_columns)
-            .map(|(name, key)| Column::new(name, key.sql_type.clone()))
-            .collect();
-        let chosen = matching_partitions(self.transaction.catalog().partitions(&self.table)?, &keys, filters)?;
-        let values = partition_batch(&chosen, &keys)?;
-        let row = |row| {
-            values.columns().iter().map(|column| ScalarValue::try_from_array(column, row)).collect::<PlanResult<_>>()
-        };
-        chosen.into_iter().enumerate().map(|(index, partition)| Ok((partition, row(index)?))).collect()
+        matching_partitions(self.transaction.catalog().partitions(&self.table)?, &self.key_columns(), filters)
     }
 
-    async fn list(&self, filters: &[Expr]) -> Result<Files> {
-        let alone = |files: Vec<FolderFile>| Files::Folder(files.into_iter().map(|file| (file, Vec::new())).collect());
+    pub fn keys_of(&self, names: impl Iterator<Item = String>) -> Result<Vec<Arc<PartitionKey>>> {
+        let (partitions, keys) =
+            (Vec::from_iter(names.map(|name| Partition { name, location: None })), self.key_columns());
+        let columns =
+            if keys.is_empty() { Vec::new() } else { partition_batch(&partitions, &keys)?.columns().to_vec() };
+        let key = |(row, Partition { name, .. })| {
+            let values =
+                columns.iter().map(|column| ScalarValue::try_from_array(column, row)).collect::<PlanResult<_>>()?;
+            Ok(Arc::new(PartitionKey { name, values }))
+        };
+        partitions.into_iter().enumerate().map(key).collect()
+    }
+
+    pub(super) async fn list(&self, partitions: Vec<Partition>) -> Result<Files> {
+        let alone =
+            |files: Vec<FolderFile>| Files::Folder(files.into_iter().map(|file| (file, Arc::default())).collect());
         match &self.contents {
             Contents::Files(files) => return Ok(alone(files.clone())),
             Contents::Matching(pattern, _) => return Ok(alone(matching_files(&self.transaction, pattern).await?)),
             _ => {}
         }
-        let partitions = self.partitions(filters)?;
+        let keys = self.keys_of(partitions.iter().map(|partition| partition.name.clone()))?;
         if self.table.definition.is_managed() {
             let mut all = Vec::new();
-            for (partition, values) in partitions {
+            for key in keys {
                 let files = match &self.contents {
                     Contents::DataFiles(files) => {
-                        files.iter().filter(|file| file.partition == partition.name).cloned().collect()
+                        files.iter().filter(|file| file.partition == key.name).cloned().collect()
                     }
-                    _ => self.transaction.catalog().files(&self.table, &partition.name)?,
+                    _ => self.transaction.catalog().files(&self.table, &key.name)?,
                 };
-                all.extend(files.into_iter().map(|file| (file, values.clone())));
+                all.extend(files.into_iter().map(|file| (file, Arc::clone(&key))));
             }
             return Ok(Files::Managed(all));
         }
         let (listing, mut all) = (self.transaction.listing().await?, Vec::new());
-        for (partition, values) in partitions {
+        for (partition, key) in partitions.into_iter().zip(keys) {
             let Some(location) = partition.location else { continue };
             let files = listing.files(&Location::parse(&location)?, self.recursive).await?;
-            all.extend(files.into_iter().map(|file| (file, values.clone())));
+            all.extend(files.into_iter().map(|file| (file, Arc::clone(&key))));
         }
         Ok(Files::Folder(all))
     }
@@ -215,12 +230,26 @@ impl TableProvider for TableSource {
         let (files, streams) = (self.files(filters).await?, state.config().target_partitions());
         Ok(match &*files {
             Files::Managed(listed) => managed::scan(self, listed, projection, streams)?,
-            Files::Folder(listed) => folder::scan(self, listed, projection, streams, files.rows())?,
+            Files::Folder(listed) => {
+                let scan = FolderScan::new(self, listed, projection, streams)?;
+                let label = format!("{self}, {} files of {}", listed.len(), scan.format_name());
+                Leaf::Folder(Arc::new(scan)).plan(
+                    label,
+                    files.rows() as usize,
+                    self.transaction.warehouse().mounts().as_direct(),
+                )
+            }
         })
     }
 }
 
 impl fmt::Debug for TableSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for TableSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.table.definition)
     }

@@ -1,6 +1,7 @@
 //! What a file system must do.
 
 use std::fmt::Debug;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
 use std::sync::Arc;
 
@@ -21,10 +22,11 @@ pub(crate) struct Status {
     pub is_folder: bool,
     pub size: u64,
     pub modified: i64,
+    pub version: u64,
 }
 
 impl Status {
-    pub const FOLDER: Self = Self { is_folder: true, size: 0, modified: 0 };
+    pub const FOLDER: Self = Self { is_folder: true, size: 0, modified: 0, version: 0 };
 }
 
 /// Paths are absolute and normalized. Each method keeps the promises of its namesake on [`crate::Mounts`].
@@ -41,6 +43,11 @@ pub(crate) trait Store: Debug + Send + Sync {
 
     /// False, with nothing moved, if the caller has to copy and remove instead.
     async fn try_rename(&self, from: &str, to: &str) -> io::Result<bool>;
+
+    /// False, with nothing done, if the data has to pass through the caller.
+    async fn try_copy(&self, _from: &str, _to: &str) -> io::Result<bool> {
+        Ok(false)
+    }
 
     async fn remove_file(&self, file: &str) -> io::Result<()>;
 
@@ -86,4 +93,8 @@ pub(crate) fn if_present<T>(result: Result<T, impl Into<io::Error>>) -> io::Resu
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         result => result.map(Some),
     }
+}
+
+pub(super) fn version_of(facts: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(facts)
 }

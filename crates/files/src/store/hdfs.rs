@@ -99,5 +99,10 @@ fn io_error(error: HdfsError) -> io::Error {
 }
 
 fn status(file: &FileStatus) -> Status {
-    Status { is_folder: file.isdir, size: file.length as u64, modified: file.modification_time.cast_signed() }
+    Status {
+        is_folder: file.isdir,
+        size: file.length as u64,
+        modified: file.modification_time.cast_signed(),
+        version: file.modification_time,
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use object_store::path::Path as Key;
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 
-use super::contract::{Chunks, Status, Store, if_present, literal_key};
+use super::contract::{Chunks, Status, Store, if_present, literal_key, version_of};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -154,7 +155,8 @@ pub(crate) fn read_chunks(reader: impl Read + Send + 'static) -> Chunks<'static>
 
 fn status(metadata: &Metadata) -> io::Result<Status> {
     let modified = DateTime::<Utc>::from(metadata.modified()?).timestamp_millis();
-    Ok(Status { is_folder: metadata.is_dir(), size: metadata.len(), modified })
+    let version = version_of((metadata.ino(), metadata.mtime(), metadata.mtime_nsec()));
+    Ok(Status { is_folder: metadata.is_dir(), size: metadata.len(), modified, version })
 }
 
 fn parent(path: &Path) -> &Path {

@@ -12,7 +12,7 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path as Key;
 use object_store::{ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload, RetryConfig};
 
-use super::contract::{Status, Store, if_present, literal_key};
+use super::contract::{Status, Store, if_present, literal_key, version_of};
 
 /// The largest object that S3 copies in one request.
 const MAX_COPY_BYTES: u64 = 5 << 30;
@@ -108,11 +108,19 @@ impl Store for Bucket {
     }
 
     async fn try_rename(&self, from: &str, to: &str) -> io::Result<bool> {
+        let is_copied = self.try_copy(from, to).await?;
+        if is_copied {
+            self.remove_file(from).await?;
+        }
+        Ok(is_copied)
+    }
+
+    async fn try_copy(&self, from: &str, to: &str) -> io::Result<bool> {
         let from = literal_key(from)?;
         if !self.file(&from).await?.is_some_and(|file| (1..=MAX_COPY_BYTES).contains(&file.size)) {
             return Ok(false);
         }
-        self.objects.rename(&from, &literal_key(to)?).await?;
+        self.objects.copy(&from, &literal_key(to)?).await?;
         Ok(true)
     }
 
@@ -155,7 +163,8 @@ fn marker(folder: &Key) -> Key {
 
 fn status(object: &ObjectMeta) -> Status {
     // Some servers list milliseconds but give whole seconds for a single object, and the two must agree.
-    Status { is_folder: false, size: object.size, modified: object.last_modified.timestamp() * 1000 }
+    let modified = object.last_modified.timestamp() * 1000;
+    Status { is_folder: false, size: object.size, modified, version: version_of((modified, &object.e_tag)) }
 }
 
 #[cfg(test)]

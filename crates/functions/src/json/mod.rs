@@ -12,6 +12,7 @@ use lakemill_types::SqlType;
 use lakemill_types::render::Printer;
 
 use self::extract::Extractor;
+pub(crate) use self::share::parse_all;
 pub use self::share::share_json_parses;
 use crate::call::Call;
 use crate::catalogue::Function;

@@ -15,6 +15,7 @@ use lakemill_types::SqlType;
 use super::GET_JSON_OBJECT;
 use super::extract::{Extractor, Scratch};
 use crate::kernel::{Args, Kernel};
+use crate::recipe::{Maker, Making};
 use crate::rows::{Kind, Text};
 use crate::{Result, Typed, fail};
 
@@ -95,7 +96,8 @@ fn share_one(top: &LogicalPlan) -> Result<Option<LogicalPlan>> {
 }
 
 /// A struct with a field for each path, named by its number.
-fn parse_all(documents: Typed, paths: &[String]) -> Typed {
+pub(crate) fn parse_all(documents: Typed, paths: &[String]) -> Typed {
+    let _making = Making::begin(Maker::ParseJson(paths.to_vec()), [&documents], None);
     let extractor = Extractor::new(paths.iter().map(String::as_str));
     let run = move |args: &Args| -> Result<ArrayRef> {
         let DataType::Struct(fields) = &args.result else { fail!("a struct was expected") };

@@ -82,6 +82,8 @@ impl Output for Terminal {
     fn finished(&mut self, summary: &Summary) -> io::Result<()> {
         self.sheet.take().map_or(Ok(()), |sheet| sheet.finish(&mut self.out))?;
         self.out.flush()?;
+        let reused = summary.reuses.iter().filter(|reuse| self.reports_progress && reuse.amount != Default::default());
+        reused.for_each(|reuse| eprintln!("{reuse}"));
         let seconds = summary.elapsed.as_secs_f64();
         match (self.format, summary.rows_returned, summary.rows_written) {
             _ if !self.reports_progress => {}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use lakemill_engine::{Engine, Heading, Output, Session, Summary};
+use lakemill_metastore::results::Reuse;
 use lakemill_syntax::STACK_BYTES;
 use lakemill_types::Zone;
 use lakemill_types::render::printers;
@@ -27,13 +28,21 @@ impl Home {
         Ok(Self { folder, engine, runtime: Arc::new(runtime) })
     }
 
+    pub fn reopen(&mut self) -> lakemill_engine::Result<()> {
+        self.runtime.block_on(Engine::open(&self.folder.path().join("home"))).map(|engine| self.engine = engine)
+    }
+
     /// A folder beside the home.
     pub fn outside(&self) -> &Path {
         self.folder.path()
     }
 
     pub fn client(&self) -> io::Result<Client> {
-        let mut client = Client { session: Session::new(Arc::clone(&self.engine)), runtime: Arc::clone(&self.runtime) };
+        let mut client = Client {
+            session: Session::new(Arc::clone(&self.engine)),
+            reuses: Vec::new(),
+            runtime: Arc::clone(&self.runtime),
+        };
         client
             .run(&format!("set time zone 'UTC'; set hivevar:outside={}", self.outside().display()))
             .map_err(io::Error::other)?;
@@ -43,18 +52,20 @@ impl Home {
 
 pub struct Client {
     pub session: Session,
+    pub reuses: Vec<Reuse>,
     runtime: Arc<Runtime>,
 }
 
 impl Client {
     /// The last result's rows.
     pub fn rows(&mut self, sql: &str) -> lakemill_engine::Result<Vec<Vec<String>>> {
-        let mut results = Results { rows: Vec::new(), zone: Zone::UTC, raw: Vec::new() };
+        let mut results = Results { rows: Vec::new(), zone: Zone::UTC, raw: Vec::new(), reuses: Vec::new() };
         let run = || self.runtime.block_on(self.session.run("the test", sql, &mut results));
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
+        self.reuses.extend(results.reuses);
         results.rows.extend(String::from_utf8_lossy(&results.raw).lines().map(|line| vec![line.to_owned()]));
         Ok(results.rows)
     }
@@ -77,6 +88,7 @@ struct Results {
     rows: Vec<Vec<String>>,
     zone: Zone,
     raw: Vec<u8>,
+    reuses: Vec<Reuse>,
 }
 
 impl Output for Results {
@@ -95,7 +107,8 @@ impl Output for Results {
         Ok(())
     }
 
-    fn finished(&mut self, _: &Summary) -> io::Result<()> {
+    fn finished(&mut self, summary: &Summary) -> io::Result<()> {
+        self.reuses.extend(summary.reuses.clone());
         Ok(())
     }
 

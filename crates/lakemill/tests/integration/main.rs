@@ -7,5 +7,6 @@ mod features;
 mod harness;
 mod limits;
 mod memory;
+mod reuse;
 mod sql_files;
 mod transactions;

@@ -77,6 +77,7 @@ fn file(partition: &str) -> DataFile {
         position_base: 0,
         first_position: 0,
         statistics: String::new(),
+        origin: Default::default(),
     }
 }
 

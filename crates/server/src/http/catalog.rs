@@ -85,7 +85,7 @@ async fn get_table(
     Ok(Json(find(&catalog(&app)?, &database, &name)?.definition.into()))
 }
 
-fn find(catalog: &Transaction, database: &str, name: &str) -> Result<lakemill_metastore::Table> {
+pub(super) fn find(catalog: &Transaction, database: &str, name: &str) -> Result<lakemill_metastore::Table> {
     catalog.table(database, name)?.map_or_else(|| fail!(Unknown: "unknown table `{database}.{name}`"), Ok)
 }
 

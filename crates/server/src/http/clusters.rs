@@ -4,6 +4,7 @@ use axum::extract::State;
 use axum::response::NoContent;
 use lakemill_engine::{ClusterSize, ClusterState};
 use lakemill_metastore::users::{Role, User};
+use lakemill_workers::WorkerState;
 use lakemill_workflows::ClusterDefinition;
 use utoipa_axum::routes;
 
@@ -16,6 +17,7 @@ use crate::error::fail;
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_clusters))
+        .routes(routes!(list_workers))
         .routes(routes!(list_sizes))
         .routes(routes!(start_cluster))
         .routes(routes!(stop_cluster))
@@ -35,6 +37,12 @@ async fn list_clusters(State(app): State<App>, Viewer(login): Viewer) -> Result<
     Ok(Json(clusters))
 }
 
+/// The workers that have joined, with their load.
+#[utoipa::path(get, path = "/api/workers", responses((status = 200, body = Vec<WorkerState>)))]
+async fn list_workers(State(app): State<App>, _: Viewer) -> Json<Vec<WorkerState>> {
+    Json(app.services.engine.workers().await)
+}
+
 #[derive(serde::Serialize, utoipa::ToSchema)]
 struct NamedSize {
     name: String,
@@ -44,9 +52,9 @@ struct NamedSize {
 /// What each size gives on this machine.
 #[utoipa::path(get, path = "/api/cluster-sizes", responses((status = 200, body = Vec<NamedSize>)))]
 async fn list_sizes(State(app): State<App>, _: Viewer) -> Result<Json<Vec<NamedSize>>> {
-    let named = |ClusterDefinition { name, threads, memory_bytes, queries }| NamedSize {
+    let named = |ClusterDefinition { name, threads, memory_bytes, queries, is_distributed }| NamedSize {
         name,
-        size: ClusterSize { threads, memory_bytes, queries }.within(app.services.engine.memory_limit()),
+        size: ClusterSize { threads, memory_bytes, queries, is_distributed }.within(app.services.engine.memory_limit()),
     };
     Ok(Json(ClusterDefinition::sizes()?.into_iter().map(named).collect()))
 }

@@ -73,7 +73,7 @@ async fn explore_chart(
     let cancel = CancellationToken::new();
     let _abandoned = cancel.clone().drop_guard();
     let found = app.services.workspace.explore(&name, chart, &wanted, cancel).await?;
-    Ok(Json(Explored { columns: Column::all(&found.columns), rows: RawValue::from_string(found.rows)? }))
+    Ok(Json(Explored { columns: Column::all(&found.columns), rows: RawValue::from_string(found.json)? }))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -11,6 +11,7 @@ mod flows;
 mod guard;
 mod imports;
 mod kept;
+mod lineage;
 mod notebooks;
 mod objects;
 mod openmldb;
@@ -110,6 +111,7 @@ fn routes() -> Routes {
         deployments::routes(),
         flows::routes(),
         imports::routes(),
+        lineage::routes(),
         notebooks::routes(),
         objects::routes(),
         openmldb::routes(),

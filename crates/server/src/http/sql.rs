@@ -126,11 +126,13 @@ pub(super) struct Done {
     rows_returned: Option<u64>,
     pub rows_written: Option<u64>,
     ran_ms: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reuses: Vec<lakemill_metastore::results::Reuse>,
 }
 
 impl From<Summary> for Done {
-    fn from(Summary { rows_returned, rows_written, elapsed }: Summary) -> Self {
-        Self { rows_returned, rows_written, ran_ms: elapsed.as_millis() as u64 }
+    fn from(Summary { rows_returned, rows_written, elapsed, reuses }: Summary) -> Self {
+        Self { rows_returned, rows_written, ran_ms: elapsed.as_millis() as u64, reuses }
     }
 }
 

@@ -28,7 +28,8 @@ async fn health(State(app): State<App>) -> Result<&'static str> {
 /// Metrics for Prometheus.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 async fn metrics(State(app): State<App>, _: Viewer) -> Result<impl IntoResponse> {
-    let text = blocking(&app, |app| app.metrics.text(&app.services)).await?;
+    let workers = app.services.engine.workers().await;
+    let text = blocking(&app, |app| app.metrics.text(&app.services, workers)).await?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
 

@@ -1,7 +1,7 @@
 //! Starting runs: by hand, by backfill and by trigger.
 
 use axum::extract::State;
-use lakemill_workflows::{Backfill, Backfilled, Driver, RunRequest, Timing, TriggerView};
+use lakemill_workflows::{Backfill, Backfilled, Driver, MissingNeed, RunRequest, Timing, TriggerView};
 use utoipa_axum::routes;
 
 use super::extract::{Json, Path};
@@ -15,6 +15,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(start_run))
         .routes(routes!(backfill))
         .routes(routes!(list_triggers))
+        .routes(routes!(missing_needs))
         .routes(routes!(next_times))
         .routes(routes!(start_trigger))
         .routes(routes!(pause_trigger))
@@ -52,6 +53,22 @@ async fn backfill(
 #[utoipa::path(get, path = "/api/workflows/{name}/triggers", params(("name" = String, Path)), responses((status = 200, body = Vec<TriggerView>)))]
 async fn list_triggers(State(app): State<App>, _: Viewer, Path(name): Path<String>) -> Result<Json<Vec<TriggerView>>> {
     blocking(&app, move |app| app.services.workspace.triggers(&name)).await.map(Json)
+}
+
+#[derive(serde::Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+struct WorkflowText {
+    text: String,
+}
+
+/// Where one task of a workflow reads what another writes, and does not wait for it.
+#[utoipa::path(post, path = "/api/missing-needs", request_body = WorkflowText, responses((status = 200, body = Vec<MissingNeed>)))]
+async fn missing_needs(
+    State(app): State<App>,
+    _: Viewer,
+    Json(workflow): Json<WorkflowText>,
+) -> Result<Json<Vec<MissingNeed>>> {
+    blocking(&app, move |app| app.services.workspace.missing_needs(workflow.text)).await.map(Json)
 }
 
 /// When a trigger would next be due.

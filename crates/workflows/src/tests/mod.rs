@@ -92,6 +92,10 @@ impl Place for Puppet {
         Err(Failure::new("these tests have no queries"))
     }
 
+    async fn chart(&self, _: crate::ChartJob) -> Result<crate::ChartRows, Failure> {
+        Err(Failure::new("these tests have no charts"))
+    }
+
     async fn flow(&self, job: Job, _: crate::FlowRun, success: Success) -> Result<(), Failure> {
         self.write(job, success).await
     }

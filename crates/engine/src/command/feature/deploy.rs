@@ -41,6 +41,7 @@ pub(super) async fn deploy(work: &Work, name: &Name, if_not_exists: bool, given:
         database: work.context.database.clone(),
         zone: work.context.zone,
         tables: Vec::new(),
+        lineage: Default::default(),
     };
     let own = work.for_deployment(&entry);
     let deployed =
@@ -72,6 +73,7 @@ pub(super) async fn deploy(work: &Work, name: &Name, if_not_exists: bool, given:
             redefine(work, table, definition, "DEPLOY").await?;
         }
     }
+    entry.lineage = deployed.lineage;
     entry.tables = deployed.tables.into_iter().map(|table| table.id).unique().collect();
     Ok(work.transaction.catalog().put_entry(&database, &name.name.value, Some(entry))?)
 }

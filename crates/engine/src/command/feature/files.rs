@@ -1,12 +1,10 @@
 //! LOAD DATA INFILE, INTO OUTFILE, and the files that a table links to.
 
-use std::path::Path;
-
 use lakemill_files::Location;
 use lakemill_formats::Split;
 use lakemill_metastore::features::Link;
 use lakemill_metastore::{Definition, Properties, Table};
-use lakemill_storage::{FolderFile, Placement};
+use lakemill_storage::FolderFile;
 use lakemill_syntax::Name;
 use lakemill_syntax::ast::Query;
 use lakemill_types::{Column, SqlType};
@@ -15,7 +13,7 @@ use super::insert_online;
 use crate::bind::Binder;
 use crate::command::create::checked_location;
 use crate::command::rewrite::by_own_columns;
-use crate::command::store::{all_partitions, empty, empty_folder};
+use crate::command::store::{all_partitions, empty, empty_folder, put_written};
 use crate::command::{Destination, Outcome, Replacing};
 use crate::error::{At, Result, fail};
 use crate::exec::Prepared;
@@ -198,7 +196,10 @@ pub(super) async fn export(work: &Work, query: &Query, path: &str, given: &Prope
         if mode == "overwrite" {
             empty_folder(work, &target).await?;
         }
-        return paths.iter().try_for_each(|path| put(work, path, &target, None)).map(|()| written.into());
+        for path in paths {
+            put_written(work, &target, &Location::local(&path)?, None).await?;
+        }
+        return Ok(written.into());
     }
     let appends = existing.is_some() && mode == "append";
     let headless = given.clone().into_iter().chain(appends.then(|| ("header".to_owned(), "false".to_owned())));
@@ -210,16 +211,6 @@ pub(super) async fn export(work: &Work, query: &Query, path: &str, given: &Prope
         paths[0] = whole;
     }
     existing.map(|old| work.transaction.remove_file(&old.into())).transpose()?;
-    put(work, &paths[0], &target.parent().unwrap_or(target.clone()), Some(target.name())).map(|()| written.into())
-}
-
-fn put(work: &Work, path: &Path, folder: &Location, name: Option<&str>) -> Result<()> {
-    let location = Location::local(path)?;
-    let source = FolderFile {
-        stored_at: location.clone(),
-        location: location.clone(),
-        size: path.metadata()?.len(),
-        modified: work.context.now / 1000,
-    };
-    Ok(work.transaction.put_file(folder, name.unwrap_or(location.name()), source, Placement::Take)?)
+    let folder = target.parent().unwrap_or(target.clone());
+    put_written(work, &folder, &Location::local(&paths[0])?, Some(target.name())).await.map(|()| written.into())
 }

@@ -31,7 +31,7 @@ pub(super) async fn configured(
         }
         (false, false, _) => fail!("CONFIG has request rows, so it needs execute_mode = 'request'"),
         (_, true, Some((path, options))) => files::export(work, query, path, options).await,
-        (_, true, None) => query::query(work, query, output).await,
+        (_, true, None) => query::query(work, query, None, output).await,
     }
 }
 
