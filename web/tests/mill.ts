@@ -8,6 +8,8 @@ import { createInterface } from "node:readline";
 import AxeBuilder from "@axe-core/playwright";
 import { test as base, expect, type Locator, type Page } from "@playwright/test";
 
+import { chinese } from "../src/i18n/chinese";
+
 export { expect };
 
 class Mill {
@@ -47,7 +49,7 @@ export const test = base.extend<{ mill: Mill; command: string }>({
   command: ["serve", { option: true }],
   mill: async ({ page, context, command }, use) => {
     const [mill, problems] = [new Mill(), []];
-    const server = spawn(process.env.LAKEMILL_BIN, [command, "--listen", "127.0.0.1:0"], mill.options);
+    const server = spawn(process.env.LAKEMILL_BIN, [...command.split(" "), "--listen", "127.0.0.1:0"], mill.options);
     server.stderr.on("data", (text) => /panicked|"level":"ERROR"/.test(text) && problems.push(String(text)));
     try {
       const [line] = await once(createInterface(server.stdout), "line");
@@ -74,6 +76,25 @@ export const test = base.extend<{ mill: Mill; command: string }>({
     }
   },
 });
+
+export type Translate = (phrase: keyof typeof chinese, ...values: (string | number)[]) => string;
+
+/** Declares tests once in English and light, and once in Chinese and dark. `look` names which. */
+export function inBothLooks(declare: (t: Translate, look: string) => void) {
+  for (const [locale, colorScheme] of [
+    ["en", "light"],
+    ["zh", "dark"],
+  ] as const)
+    test.describe(locale, () => {
+      test.use({ locale, colorScheme });
+      declare(translator(locale), `${locale}-${colorScheme}`);
+    });
+}
+
+export function translator(locale: string): Translate {
+  return (phrase, ...values) =>
+    (locale === "en" ? phrase : chinese[phrase]).replace(/\{(\d)\}/g, (_, at) => String(values[at]));
+}
 
 export function button(within: Page | Locator, name: string) {
   return within.getByRole("button", { name, exact: true });

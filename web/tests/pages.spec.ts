@@ -1,5 +1,4 @@
-import { chinese } from "../src/i18n/chinese";
-import { button, expect, inspect, test } from "./mill";
+import { button, expect, inspect, test, translator } from "./mill";
 
 test.use({ command: "demo" });
 
@@ -12,7 +11,7 @@ for (const [locale, colorScheme] of [
     test.use({ locale, colorScheme });
 
     test(`every page of the demo, ${locale} and ${colorScheme}`, async ({ page, mill }) => {
-      const t = (phrase: keyof typeof chinese) => (locale === "en" ? phrase : chinese[phrase]);
+      const t = translator(locale);
       async function visit(path: string, name: string, act = async () => {}) {
         await page.goto(mill.url + path);
         await expect(page.getByRole("heading", { level: 1 }).first()).toBeVisible();
@@ -30,6 +29,9 @@ for (const [locale, colorScheme] of [
 
       await visit("/", "home");
       await visit("/catalog/teahouse/sales", "catalog");
+      await visit("/catalog/teahouse/sales?tab=lineage", "demo-lineage", () =>
+        expect(page.locator(".canvas").getByRole("link", { name: "teahouse", exact: true })).toBeVisible(),
+      );
       await visit("/worksheets", "worksheets");
       await visit("/worksheets/teahouse_sales", "worksheet", async () => {
         await runAll();

@@ -48,7 +48,7 @@ test("from an empty home to a scheduled dashboard, by mouse and keyboard", async
     await go("计算集群");
     await button(page, "新建集群").click();
     await field(dialog, "名称").fill("workflow_demo");
-    await expect(field(dialog, "类型")).toHaveValue("湖仓");
+    await expect(field(dialog, "类型").locator("option:checked")).toHaveText("湖仓");
     await field(dialog, "规格").selectOption("x-small");
     await inspect(page, "tutorial-cluster");
     await button(dialog, "创建").click();
@@ -118,7 +118,7 @@ test("from an empty home to a scheduled dashboard, by mouse and keyboard", async
     ];
     for (const [at, [source, target]] of edges.entries()) {
       await drag(page, handle(source, "source"), handle(target, "target"));
-      await expect(page.locator(".react-flow__edge")).toHaveCount(at + 1);
+      await expect(page.locator(".react-flow__edge:not(.proposed)")).toHaveCount(at + 1);
     }
     await drag(page, handle("customer_order", "source"), handle(SHEETS[0], "target"));
     await expect(page.getByText("这样会形成循环依赖。")).toBeVisible();

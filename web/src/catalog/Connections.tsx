@@ -1,4 +1,4 @@
-import { Button, Group, PasswordInput, Text, TextInput } from "@mantine/core";
+import { Button, Group, Text, TextInput } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { Cable, Pencil, Plus, Table2, Trash2 } from "lucide-react";
@@ -12,6 +12,7 @@ import { deleteObject, readObject, saveObject } from "../objects/store";
 import { assign, editing, readYaml } from "../objects/yaml";
 import { useUser } from "../shell/user";
 import { DeleteDialog, Dialog, useDialog } from "../ui/Dialog";
+import { NewPassword } from "../ui/Fields";
 import { IconButton } from "../ui/IconButton";
 import { Loaded } from "../ui/Loaded";
 import { Empty, Note, Page, Section } from "../ui/Page";
@@ -145,12 +146,7 @@ function ConnectionDialog({
         value={url}
         onChange={setUrl}
       />
-      <PasswordInput
-        label={saved ? t("New password") : t("Password")}
-        autoComplete="new-password"
-        value={password}
-        onChange={setPassword}
-      />
+      <NewPassword isReplacing={Boolean(saved)} value={password} onChange={setPassword} />
       <Text size="xs" c="dimmed">
         {t("Every user can read what this account can, and editors can write what it can.")}
       </Text>

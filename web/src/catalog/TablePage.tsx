@@ -1,4 +1,7 @@
 import { Badge, Group, Table, Tabs, Text, Title } from "@mantine/core";
+import { Trash2 } from "lucide-react";
+import { lazy, Suspense } from "react";
+import { useSearchParams } from "react-router";
 
 import { api, type Schema } from "../api/client";
 import { useFetched, useSql } from "../api/hooks";
@@ -10,23 +13,18 @@ import { t } from "../i18n";
 import { bytes, rowCount } from "../i18n/format";
 import { NewObject } from "../objects/NewObject";
 import { useUser } from "../shell/user";
-import { Loaded } from "../ui/Loaded";
+import { useDialog } from "../ui/Dialog";
+import { IconButton } from "../ui/IconButton";
+import { Loaded, Waiting } from "../ui/Loaded";
 import { Note } from "../ui/Page";
+import { DropDialog } from "./DropDialog";
+import { TABLE_KINDS, type TablePath } from "./kinds";
 
 const PREVIEW_ROWS = 1000;
-const KINDS: Record<string, string> = {
-  table: t("Table"),
-  "external table": t("External table"),
-  view: t("View"),
-  "materialized view": t("Materialized view"),
-};
+// The graph libraries are large, and most visits do not need them.
+const Lineage = lazy(() => import("../lineage/Lineage"));
 
-interface Named {
-  database: string;
-  table: string;
-}
-
-export function TablePage(path: Named) {
+export function TablePage(path: TablePath) {
   const described = useFetched(["catalog", path], () =>
     api.GET("/api/databases/{database}/tables/{table}", { params: { path } }),
   );
@@ -37,15 +35,17 @@ export function TablePage(path: Named) {
   );
 }
 
-function Described({ path, table }: { path: Named; table: Schema["Table"] }) {
+function Described({ path, table }: { path: TablePath; table: Schema["Table"] }) {
   const [name, { canEdit }] = [quoteName(path.database, table.name), useUser()];
+  const [[search, setSearch], [dialog, open]] = [useSearchParams(), useDialog()];
   const partitions = useFetched(["catalog", path, "partitions"], () =>
     api.GET("/api/databases/{database}/tables/{table}/partitions", { params: { path } }),
   );
   const isManaged = table.kind !== "view" && !table.location;
   const total = (part: "rows" | "bytes") => partitions.data?.reduce((sum, own) => sum + (own[part] ?? 0), 0) ?? 0;
   const size = isManaged && partitions.data && `${rowCount(total("rows"))} · ${bytes(total("bytes"))}`;
-  const columns = [...table.columns, ...table.partition_columns].map((column, at) => [
+  const allColumns = [...table.columns, ...table.partition_columns];
+  const columns = allColumns.map((column, at) => [
     column.name,
     <Text ff="monospace" size="xs">
       {column.type} {at >= table.columns.length && <Badge variant="light">{t("Partition")}</Badge>}
@@ -68,20 +68,33 @@ function Described({ path, table }: { path: Named; table: Schema["Table"] }) {
           {path.database}.{table.name}
         </Title>
         <Badge variant="default" tt="none" fw={500} flex="none">
-          {KINDS[table.kind] ?? table.kind}
+          {TABLE_KINDS[table.kind] ?? table.kind}
         </Badge>
         <Note>{[size, table.location, table.comment].filter(Boolean).join(" · ")}</Note>
         <span className="fill" />
         {canEdit && (
-          <NewObject kind="worksheet" variant="default" label={t("Query it")} text={`select * from ${name};\n`} />
+          <>
+            <NewObject kind="worksheet" variant="default" label={t("Query it")} text={`select * from ${name};\n`} />
+            <IconButton
+              icon={Trash2}
+              label={t("Delete")}
+              onClick={() => open((close) => <DropDialog path={path} kind={table.kind} onClose={close} />)}
+            />
+          </>
         )}
       </Group>
-      <Tabs defaultValue="preview" keepMounted={false} className="column fill">
+      <Tabs
+        value={search.get("tab") ?? "preview"}
+        onChange={(tab) => tab && setSearch({ tab }, { replace: true })}
+        keepMounted={false}
+        className="column fill"
+      >
         <Tabs.List px="xs">
           <Tabs.Tab value="preview">{t("Preview")}</Tabs.Tab>
           <Tabs.Tab value="columns">{t("Columns")}</Tabs.Tab>
           {table.partition_columns.length > 0 && <Tabs.Tab value="partitions">{t("Partitions")}</Tabs.Tab>}
           {isManaged && <Tabs.Tab value="history">{t("History")}</Tabs.Tab>}
+          <Tabs.Tab value="lineage">{t("Lineage")}</Tabs.Tab>
           <Tabs.Tab value="definition">{t("Definition")}</Tabs.Tab>
         </Tabs.List>
         <Tabs.Panel value="preview" {...panel}>
@@ -102,10 +115,16 @@ function Described({ path, table }: { path: Named; table: Schema["Table"] }) {
         <Tabs.Panel value="history" {...panel}>
           <Queried sql={`describe history ${name}`} />
         </Tabs.Panel>
+        <Tabs.Panel value="lineage" {...panel}>
+          <Suspense fallback={<Waiting />}>
+            <Lineage path={path} columns={allColumns.map((column) => column.name)} />
+          </Suspense>
+        </Tabs.Panel>
         <Tabs.Panel value="definition" {...panel}>
           <Definition name={name} />
         </Tabs.Panel>
       </Tabs>
+      {dialog}
     </>
   );
 }

@@ -1,7 +1,7 @@
 import { TextInput } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
-import { ChevronDown, ChevronRight, Database, Eye, Layers, Search, Table2 } from "lucide-react";
+import { ChevronDown, ChevronRight, Database, Search, Table2 } from "lucide-react";
 import { useState } from "react";
 
 import type { Schema } from "../api/client";
@@ -10,6 +10,7 @@ import { sameName } from "../api/values";
 import { t } from "../i18n";
 import { Loaded } from "../ui/Loaded";
 import { Note } from "../ui/Page";
+import { TABLE_ICONS } from "./kinds";
 
 const SHOWN_TABLES = 300;
 
@@ -46,7 +47,8 @@ export function Tree(props: Props) {
 }
 
 function iconOf({ kind }: Schema["Table"]) {
-  return kind === "view" ? <Eye /> : kind === "materialized view" ? <Layers /> : <Table2 />;
+  const Icon = TABLE_ICONS[kind] ?? Table2;
+  return <Icon />;
 }
 
 function Branch({ name, wanted, database, table, onTable }: Props & { name: string; wanted: string }) {

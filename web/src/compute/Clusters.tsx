@@ -1,31 +1,28 @@
-import { Button, Group, Progress, Table, TextInput } from "@mantine/core";
-import { useInputState } from "@mantine/hooks";
+import { Badge, Button, Group, Progress, Table } from "@mantine/core";
 import { Pencil, Plus, Trash2, X } from "lucide-react";
-import { useState } from "react";
 
 import { api, type Schema } from "../api/client";
-import { useAction, useClusters, useFetched, useObjectNames } from "../api/hooks";
+import { useAction, useClusters, useObjectNames } from "../api/hooks";
 import { t } from "../i18n";
 import { bytes, duration } from "../i18n/format";
-import { changeObject, deleteObject, saveObject } from "../objects/store";
-import { assign, editing } from "../objects/yaml";
+import { deleteObject } from "../objects/store";
 import { useUser } from "../shell/user";
-import { DeleteDialog, Dialog, useDialog } from "../ui/Dialog";
-import { Choice } from "../ui/Fields";
+import { DeleteDialog, useDialog } from "../ui/Dialog";
 import { IconButton } from "../ui/IconButton";
 import { Loaded } from "../ui/Loaded";
 import { Note, Page, Section } from "../ui/Page";
 import { RunState } from "../ui/RunState";
+import { ClusterDialog } from "./ClusterDialog";
+import { described, typeOf, TYPES } from "./sizes";
+import { Workers } from "./Workers";
 
-function described({ threads, memory_bytes, queries }: Schema["ClusterSize"]): string {
-  return t("{0} threads · {1} · {2} jobs at once", threads, bytes(memory_bytes), queries);
-}
+const REFRESH_MS = 1000;
 
 export default function Clusters() {
   const [{ isAdministrator }, [dialog, open], clusters, withFile] = [
     useUser(),
     useDialog(),
-    useClusters(1000),
+    useClusters(REFRESH_MS),
     useObjectNames("cluster"),
   ];
   const toggle = useAction(({ name, is_stopped }: Schema["ClusterState"]) =>
@@ -50,15 +47,15 @@ export default function Clusters() {
         </Button>
         <IconButton
           icon={Pencil}
-          label={t("Resize")}
-          onClick={() => open((close) => <SizeDialog existing={name} hasFile={hasFile} onClose={close} />)}
+          label={t("Edit")}
+          onClick={() => open((close) => <ClusterDialog existing={cluster} hasFile={hasFile} onClose={close} />)}
         />
         <IconButton icon={Trash2} label={t("Delete")} disabled={!hasFile} onClick={() => askToDelete(name)} />
       </>
     );
   }
   const create = (
-    <Button leftSection={<Plus />} onClick={() => open((close) => <SizeDialog onClose={close} />)}>
+    <Button leftSection={<Plus />} onClick={() => open((close) => <ClusterDialog onClose={close} />)}>
       {t("New cluster")}
     </Button>
   );
@@ -73,6 +70,7 @@ export default function Clusters() {
           ))
         }
       </Loaded>
+      <Workers refetchInterval={REFRESH_MS} />
       {dialog}
     </Page>
   );
@@ -91,6 +89,9 @@ function Load({ cluster: { size, is_stopped, memory_in_use, jobs } }: { cluster:
     <>
       <Group p="sm" fz="sm">
         <RunState state={is_stopped ? "skipped" : "succeeded"} label={is_stopped ? t("Stopped") : t("Ready")} />
+        <Badge variant="default" tt="none" fw={500}>
+          {TYPES[typeOf(size)]}
+        </Badge>
         <span className="fill">{described(size)}</span>
         <Note>{t("{0} in use", bytes(memory_in_use))}</Note>
         <Progress w={160} value={(100 * memory_in_use) / size.memory_bytes} aria-label={t("Memory")} />
@@ -99,43 +100,5 @@ function Load({ cluster: { size, is_stopped, memory_in_use, jobs } }: { cluster:
         <Table horizontalSpacing="sm" style={{ borderTop: "1px solid var(--line)" }} data={{ body }} />
       )}
     </>
-  );
-}
-
-function SizeDialog({ existing, hasFile, onClose }: { existing?: string; hasFile?: boolean; onClose: () => void }) {
-  const [[name, setName], [size, setSize]] = [useInputState(existing ?? ""), useState("x-small")];
-  const sizes = useFetched(["sizes"], () => api.GET("/api/cluster-sizes")).data ?? [];
-  const labelOf = (own: Schema["NamedSize"]) =>
-    `${own.name.replace(/\b\w/g, (first) => first.toUpperCase())} · ${described(own.size)}`;
-  const resize = editing((file) =>
-    assign(file, [], { size, threads: undefined, memory: undefined, queries: undefined }),
-  );
-  const save = () =>
-    hasFile ? changeObject("cluster", name, resize) : saveObject("cluster", name.trim(), `size: ${size}\n`);
-  return (
-    <Dialog
-      title={existing ? t("Resize") : t("New cluster")}
-      action={existing ? t("Save") : t("Create")}
-      onSubmit={save}
-      onClose={onClose}
-    >
-      <TextInput
-        label={t("Name")}
-        required
-        withAsterisk={false}
-        data-autofocus
-        disabled={Boolean(existing)}
-        value={name}
-        onChange={setName}
-      />
-      <TextInput label={t("Type")} readOnly value={t("Lakehouse")} />
-      <Choice
-        label={t("Size")}
-        description={t("No size gets more than this machine has.")}
-        options={Object.fromEntries(sizes.map((own) => [own.name, labelOf(own)]))}
-        value={size}
-        onChange={setSize}
-      />
-    </Dialog>
   );
 }

@@ -4,20 +4,20 @@ import { Button, Menu } from "@mantine/core";
 import { useDebouncedValue, useHotkeys } from "@mantine/hooks";
 import { notifications } from "@mantine/notifications";
 import { ReactFlowProvider } from "@xyflow/react";
-import { Braces, MousePointerClick, Play, Redo2, RotateCcw, Settings2, Undo2 } from "lucide-react";
+import { MousePointerClick, Play, Redo2, RotateCcw, Settings2, Undo2 } from "lucide-react";
 import { useMemo, useRef, useState } from "react";
 
 import { api, dataOf } from "../api/client";
 import { cache, report, useAction } from "../api/hooks";
 import { t } from "../i18n";
 import { DocumentPage, type DocumentProps, OpenDocument } from "../objects/Document";
+import { ParametersButton } from "../objects/ParametersButton";
 import { append, assign, editing } from "../objects/yaml";
 import { useUser } from "../shell/user";
 import { Dialog, useDialog } from "../ui/Dialog";
 import { IconButton } from "../ui/IconButton";
 import { Failure, Waiting } from "../ui/Loaded";
 import { Empty } from "../ui/Page";
-import { ParametersDialog } from "../ui/ParametersDialog";
 import { Split } from "../ui/Split";
 import { arranged, dependsOn, type Place } from "../workflow/model";
 import { FlowCanvas } from "./FlowCanvas";
@@ -155,8 +155,6 @@ function View({ draft, text, kinds }: DocumentProps & { kinds: Kind[] }) {
   }
   const running = useAction(run);
 
-  const setParameters = (parameters: Record<string, string>) =>
-    draft.commit(editing((own) => assign(own, [], { parameters })));
   const actions = (
     <>
       <IconButton
@@ -171,15 +169,7 @@ function View({ draft, text, kinds }: DocumentProps & { kinds: Kind[] }) {
         disabled={history.future.length === 0}
         onClick={() => travel("future", "past")}
       />
-      <Button
-        variant="default"
-        leftSection={<Braces />}
-        onClick={() =>
-          open((close) => <ParametersDialog initial={file.parameters} onSubmit={setParameters} onClose={close} />)
-        }
-      >
-        {t("Parameters")}
-      </Button>
+      <ParametersButton draft={draft} current={file.parameters} />
       <Button leftSection={<Play />} loading={running.isPending} onClick={() => running.mutate(false)}>
         {t("Run")}
       </Button>

@@ -1,5 +1,5 @@
 import { Button, Group, Menu, Stack } from "@mantine/core";
-import { Braces, Download, NotebookText, Play, Plus, RotateCcw, Square, Undo2 } from "lucide-react";
+import { Download, NotebookText, Play, Plus, RotateCcw, Square, Undo2 } from "lucide-react";
 import { Fragment, useEffect, useMemo, useRef, useState } from "react";
 
 import { api, dataOf } from "../api/client";
@@ -7,12 +7,11 @@ import { cache, useAction, useFetched } from "../api/hooks";
 import { t } from "../i18n";
 import { DocumentPage, type DocumentProps, OpenDocument } from "../objects/Document";
 import { KINDS } from "../objects/kinds";
-import { assign, editing } from "../objects/yaml";
+import { ParametersButton } from "../objects/ParametersButton";
+import { editing } from "../objects/yaml";
 import { useUser } from "../shell/user";
-import { useDialog } from "../ui/Dialog";
 import { IconButton } from "../ui/IconButton";
 import { Empty } from "../ui/Page";
-import { ParametersDialog } from "../ui/ParametersDialog";
 import { saveFile } from "../ui/saveFile";
 import { type Cell, CELL_KINDS, type CellKind, type CellRun, newCell, readNotebook, staleCells } from "./cells";
 import { CellView } from "./CellView";
@@ -22,7 +21,7 @@ export default function Notebook() {
 }
 
 function View({ draft, text }: DocumentProps) {
-  const [user, [dialog, open], params] = [useUser(), useDialog(), { path: { name: draft.name } }];
+  const [user, params] = [useUser(), { path: { name: draft.name } }];
   const file = useMemo(() => readNotebook(text), [text]);
   const { cells } = file;
   const stored = useFetched(["cells", draft.name], () => api.GET("/api/notebooks/{name}/cells", { params }));
@@ -63,8 +62,6 @@ function View({ draft, text }: DocumentProps) {
     await draft.save();
     saveFile(await dataOf(api.GET("/api/notebooks/{name}/ipynb", { params, parseAs: "blob" })), `${draft.name}.ipynb`);
   });
-  const setParameters = (parameters: Record<string, string>) =>
-    draft.commit(editing((own) => assign(own, [], { parameters })));
 
   const kinds = (Object.keys(CELL_KINDS) as CellKind[]).filter(
     (kind) => kind !== "python" || user.python || user.isAdministrator,
@@ -93,15 +90,7 @@ function View({ draft, text }: DocumentProps) {
         disabled={running.isPending}
         onClick={() => restart.mutate()}
       />
-      <Button
-        variant="default"
-        leftSection={<Braces />}
-        onClick={() =>
-          open((close) => <ParametersDialog initial={file.parameters} onSubmit={setParameters} onClose={close} />)
-        }
-      >
-        {t("Parameters")}
-      </Button>
+      <ParametersButton draft={draft} current={file.parameters} />
       {running.isPending ? (
         <Button color="red.9" miw={96} leftSection={<Square />} onClick={() => stop.current?.abort()}>
           {t("Stop")}
@@ -143,7 +132,6 @@ function View({ draft, text }: DocumentProps) {
           {gap(cells.length)}
         </Stack>
       </div>
-      {dialog}
     </DocumentPage>
   );
 }

@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, PasswordInput, Table, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, Table, TextInput } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import { Pencil, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
@@ -9,7 +9,7 @@ import { sameName } from "../api/values";
 import { t } from "../i18n";
 import { ROLES } from "../shell/user";
 import { DeleteDialog, Dialog, useDialog } from "../ui/Dialog";
-import { Choice } from "../ui/Fields";
+import { Choice, NewPassword } from "../ui/Fields";
 import { IconButton } from "../ui/IconButton";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
@@ -83,12 +83,7 @@ function UserDialog({ user, others, onClose }: { user?: User; others: User[]; on
           onChange={setName}
         />
       )}
-      <PasswordInput
-        label={user ? t("New password") : t("Password")}
-        autoComplete="new-password"
-        value={password}
-        onChange={setPassword}
-      />
+      <NewPassword isReplacing={Boolean(user)} value={password} onChange={setPassword} />
       <Choice label={t("Role")} options={ROLES} value={role} onChange={setRole} />
       {role === "editor" && (
         <Checkbox

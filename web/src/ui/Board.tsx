@@ -1,35 +1,14 @@
-import "@xyflow/react/style.css";
-
-import { useComputedColorScheme } from "@mantine/core";
-import {
-  Background,
-  type Connection,
-  ControlButton,
-  Controls,
-  type Edge,
-  MarkerType,
-  type Node,
-  type NodeTypes,
-  ReactFlow,
-  useReactFlow,
-} from "@xyflow/react";
+import { type Connection, ControlButton, type Edge, type Node, type NodeTypes, useReactFlow } from "@xyflow/react";
 import { MousePointerClick, Network } from "lucide-react";
 import { type MouseEvent, useState } from "react";
 
 import { report } from "../api/hooks";
 import { t } from "../i18n";
 import { useUser } from "../shell/user";
+import { Diagram, FIT } from "./Diagram";
 import { Empty } from "./Page";
 
 type Place = [number, number];
-
-const FIT = { maxZoom: 1, padding: "28px" } as const;
-const ARROW = { markerEnd: { type: MarkerType.ArrowClosed, color: "#868e96" } };
-const LABELS = {
-  "controls.zoomIn.ariaLabel": t("Zoom in"),
-  "controls.zoomOut.ariaLabel": t("Zoom out"),
-  "controls.fitView.ariaLabel": t("Show everything"),
-};
 
 interface Drawing {
   nodes: Node[];
@@ -60,7 +39,7 @@ interface Props {
 
 /** Boxes and arrows, for workflows and flows alike. It only reports edits; the drawing changes when the file has. */
 export function Board({ drawing, nodeTypes, chosen, size, draggedType, empty, refusal, ...on }: Props) {
-  const [flow, { canEdit }, colours] = [useReactFlow(), useUser(), useComputedColorScheme()];
+  const [flow, { canEdit }] = [useReactFlow(), useUser()];
   const [drawn, setDrawn] = useState<Drawing & { of?: Drawing; chosen?: string }>({ nodes: [], edges: [] });
   const [startsFilled] = useState(drawing.nodes.length > 0);
   if (drawn.of !== drawing) {
@@ -93,16 +72,11 @@ export function Board({ drawing, nodeTypes, chosen, size, draggedType, empty, re
         );
       }}
     >
-      <ReactFlow
+      <Diagram
         nodes={drawn.nodes}
         edges={drawn.edges}
         nodeTypes={nodeTypes}
-        defaultEdgeOptions={ARROW}
-        forceColorMode={colours}
-        ariaLabelConfig={LABELS}
         fitView={startsFilled}
-        fitViewOptions={FIT}
-        minZoom={0.1}
         connectionRadius={48}
         nodesDraggable={canEdit}
         nodesConnectable={canEdit}
@@ -140,15 +114,12 @@ export function Board({ drawing, nodeTypes, chosen, size, draggedType, empty, re
           return false;
         }}
       >
-        <Background gap={20} />
-        <Controls showInteractive={false} fitViewOptions={FIT} orientation="horizontal">
-          {canEdit && (
-            <ControlButton aria-label={t("Arrange")} title={t("Arrange")} onClick={arrange}>
-              <Network style={{ fill: "none" }} />
-            </ControlButton>
-          )}
-        </Controls>
-      </ReactFlow>
+        {canEdit && (
+          <ControlButton aria-label={t("Arrange")} title={t("Arrange")} onClick={arrange}>
+            <Network style={{ fill: "none" }} />
+          </ControlButton>
+        )}
+      </Diagram>
       {drawing.nodes.length === 0 && (
         <div className="column" style={{ position: "absolute", inset: 0, pointerEvents: "none" }}>
           <Empty icon={MousePointerClick} title={empty[0]} hint={empty[1]} />

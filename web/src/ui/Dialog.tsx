@@ -27,12 +27,14 @@ interface DialogProps {
   onSubmit: () => Promise<unknown>;
   onClose: () => void;
   isDestructive?: boolean;
+  /** Whether it may not be submitted yet. */
+  isDisabled?: boolean;
   size?: string | number;
   children: ReactNode;
 }
 
 /** A form that closes when its work succeeds, and otherwise stays open with the reason. */
-export function Dialog({ title, action, onSubmit, onClose, isDestructive, size, children }: DialogProps) {
+export function Dialog({ title, action, onSubmit, onClose, isDestructive, isDisabled, size, children }: DialogProps) {
   const work = useMutation({ mutationFn: onSubmit, onSuccess: onClose });
   return (
     <Modal opened title={title} onClose={onClose} size={size} closeOnClickOutside={false}>
@@ -44,7 +46,12 @@ export function Dialog({ title, action, onSubmit, onClose, isDestructive, size, 
             <Button variant="default" onClick={onClose}>
               {t("Cancel")}
             </Button>
-            <Button type="submit" color={isDestructive ? "red.9" : undefined} loading={work.isPending}>
+            <Button
+              type="submit"
+              color={isDestructive ? "red.9" : undefined}
+              disabled={isDisabled}
+              loading={work.isPending}
+            >
               {action}
             </Button>
           </Group>
@@ -71,10 +78,12 @@ export function NameDialog({ initial = "", onSubmit, ...rest }: NameProps) {
 export function DeleteDialog({
   name,
   hint,
+  children,
   ...rest
-}: { name: string; hint: string } & Pick<DialogProps, "onSubmit" | "onClose">) {
+}: { name: string; hint: string; children?: ReactNode } & Pick<DialogProps, "isDisabled" | "onSubmit" | "onClose">) {
   return (
     <Dialog title={t("Delete {0}?", name)} action={t("Delete")} isDestructive {...rest}>
+      {children}
       <Text size="sm">{hint}</Text>
     </Dialog>
   );

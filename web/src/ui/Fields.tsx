@@ -1,5 +1,14 @@
-import { NativeSelect, type NativeSelectProps, NumberInput, type NumberInputProps, Table } from "@mantine/core";
-import type { ReactNode } from "react";
+import {
+  NativeSelect,
+  type NativeSelectProps,
+  NumberInput,
+  type NumberInputProps,
+  PasswordInput,
+  Table,
+} from "@mantine/core";
+import type { ChangeEventHandler, ReactNode } from "react";
+
+import { t } from "../i18n";
 
 type ChoiceProps<T> = Omit<NativeSelectProps, "value" | "onChange" | "data"> & {
   value: T;
@@ -27,6 +36,19 @@ type CountProps = Omit<NumberInputProps, "value" | "onChange"> & {
 export function CountInput({ value, onChange, ...rest }: CountProps) {
   return (
     <NumberInput value={value ?? ""} onChange={(own) => onChange(own === "" ? undefined : Number(own))} {...rest} />
+  );
+}
+
+interface PasswordProps {
+  /** Whether it takes the place of one that is set. */
+  isReplacing: boolean;
+  value: string;
+  onChange: ChangeEventHandler<HTMLInputElement>;
+}
+
+export function NewPassword({ isReplacing, ...rest }: PasswordProps) {
+  return (
+    <PasswordInput label={isReplacing ? t("New password") : t("Password")} autoComplete="new-password" {...rest} />
   );
 }
 

@@ -2,6 +2,7 @@ import { type Edge, Handle, type Node, type NodeProps, Position } from "@xyflow/
 import { ListChecks, SquareTerminal } from "lucide-react";
 import { useMemo } from "react";
 
+import type { Schema } from "../api/client";
 import { t } from "../i18n";
 import { KINDS } from "../objects/kinds";
 import { Board } from "../ui/Board";
@@ -32,10 +33,12 @@ function TaskBox({ id, data: { task } }: NodeProps<Node<{ task: Task }>>) {
 }
 
 const NODE_TYPES = { task: TaskBox };
+const PROPOSED = { className: "proposed", selectable: false, focusable: false, deletable: false };
 
 interface Props {
   /** Each has its place. */
   tasks: Map<string, Task>;
+  proposed: Schema["MissingNeed"][];
   chosen?: string;
   canConnect: (name: string) => boolean;
   onChoose: (name?: string) => void;
@@ -45,7 +48,7 @@ interface Props {
   onDelete: (tasks: string[], edges: Edge[]) => void;
 }
 
-export function Canvas({ tasks, canConnect, onDrop, onConnect, ...rest }: Props) {
+export function Canvas({ tasks, proposed, canConnect, onDrop, onConnect, ...rest }: Props) {
   const drawing = useMemo(() => {
     const nodes = [...tasks].map(([id, task]) => ({
       ...NODE,
@@ -55,16 +58,19 @@ export function Canvas({ tasks, canConnect, onDrop, onConnect, ...rest }: Props)
       position: { x: task.at![0], y: task.at![1] },
       data: { task },
     }));
-    const edges = [...tasks].flatMap(([target, { needs = [] }]) =>
-      needs.map((source) => ({
-        id: JSON.stringify([source, target]),
-        source,
-        target,
-        ariaLabel: `${source} → ${target}`,
-      })),
-    );
-    return { nodes, edges };
-  }, [tasks]);
+    const arrow = (source: string, target: string) => ({
+      id: JSON.stringify([source, target]),
+      source,
+      target,
+      ariaLabel: `${source} → ${target}`,
+    });
+    const edges = [...tasks].flatMap(([target, { needs = [] }]) => needs.map((source) => arrow(source, target)));
+    const dashed = proposed.map(({ needs, task }) => {
+      const own = arrow(needs, task);
+      return { ...own, ...PROPOSED, ariaLabel: t("Proposed: {0}", own.ariaLabel) };
+    });
+    return { nodes, edges: [...edges, ...dashed] };
+  }, [tasks, proposed]);
   function refusal(source: string, target: string): string | undefined {
     if (!canConnect(source) || !canConnect(target)) return t("Save the task first.");
     if (dependsOn(tasks, source, target)) return t("That would make a cycle.");

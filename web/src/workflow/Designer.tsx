@@ -10,7 +10,8 @@ import type { Draft } from "../objects/Draft";
 import { append, assign, editing } from "../objects/yaml";
 import { useUser } from "../shell/user";
 import { Canvas } from "./Canvas";
-import { changeNeeds, NODE, type Place, placesOf, type Task, type WorkflowFile } from "./model";
+import { MissingNeeds, useMissingNeeds } from "./MissingNeeds";
+import { changeNeeds, NODE, type Place, placesOf, readWorkflow, type Task, type WorkflowFile } from "./model";
 import { type Offered, Palette } from "./Palette";
 import { Settings } from "./Settings";
 import { TaskForm } from "./TaskForm";
@@ -25,6 +26,7 @@ export function Designer({ draft, file, onRun }: Props) {
   const [{ tasks }, { canEdit }] = [file, useUser()];
   /** `fresh` is a task that has been dropped and not yet saved. */
   const [chosen, choose] = useState<{ name: string; fresh?: Task }>();
+  const missing = useMissingNeeds(draft, tasks);
   const places = useMemo(() => placesOf(tasks), [tasks]);
   const shown = useMemo(() => {
     const all = new Map<string, Task>(tasks.entries().map(([name, task]) => [name, { ...task, at: places.get(name) }]));
@@ -53,6 +55,14 @@ export function Designer({ draft, file, onRun }: Props) {
         draft.state.text,
       ),
     );
+  }
+  function connect(arrows: { task: string; needs: string }[]): void {
+    const added = (name: string) => arrows.filter(({ task }) => task === name).map(({ needs }) => needs);
+    change.mutate((own) => {
+      // Read afresh, as an arrow added just before may have been saved since the click.
+      const now = readWorkflow(String(own)).tasks;
+      changeNeeds(own, now, (needs, name) => [...new Set([...needs, ...added(name)])]);
+    });
   }
   function remove(names: string[], edges: { source: string; target: string }[]): void {
     const isCut = (source: string, target: string) =>
@@ -85,22 +95,25 @@ export function Designer({ draft, file, onRun }: Props) {
   return (
     <div className="row fill">
       {canEdit && <Palette onAdd={add} />}
-      <ReactFlowProvider>
-        <Canvas
-          tasks={shown}
-          chosen={chosen?.name}
-          canConnect={(name) => tasks.has(name)}
-          onChoose={(name) => name !== chosen?.name && (name || !chosen?.fresh) && choose(name ? { name } : undefined)}
-          onDrop={add}
-          onMove={move}
-          onConnect={(source, target) =>
-            change.mutate((own) =>
-              changeNeeds(own, tasks, (needs, name) => (name === target ? [...needs, source] : needs)),
-            )
-          }
-          onDelete={remove}
-        />
-      </ReactFlowProvider>
+      <div className="column fill">
+        <ReactFlowProvider>
+          <Canvas
+            tasks={shown}
+            proposed={missing}
+            chosen={chosen?.name}
+            canConnect={(name) => tasks.has(name)}
+            onChoose={(name) =>
+              name !== chosen?.name && (name || !chosen?.fresh) && choose(name ? { name } : undefined)
+            }
+            onDrop={add}
+            onMove={move}
+            onConnect={(needs, own) => connect([{ task: own, needs }])}
+            onDelete={remove}
+          />
+        </ReactFlowProvider>
+        {/* Below the canvas, so that its coming moves no task from under the pointer. */}
+        <MissingNeeds missing={missing} onAdd={connect} />
+      </div>
       <aside className="side column" style={{ width: 300 }} aria-label={t("Settings")}>
         {chosen && task ? (
           <TaskForm

@@ -13,6 +13,7 @@ import { Facts } from "../ui/Fields";
 import { IconButton } from "../ui/IconButton";
 import { Failure, Loaded } from "../ui/Loaded";
 import { Note } from "../ui/Page";
+import { Reuses } from "../ui/Reuses";
 import { RunState } from "../ui/RunState";
 
 const CAUSES: Record<Schema["Cause"], string> = {
@@ -109,6 +110,7 @@ function OfRun({ run, onTask }: { run: Schema["Run"]; onTask: (name: string) => 
           </button>
         ))}
       </div>
+      <Reuses reuses={run.tasks.flatMap((task) => task.reuses)} />
     </>
   );
 }
@@ -141,6 +143,7 @@ function OfTask({ id, task }: { id: number; task: Schema["Task"] }) {
           [t("Rows written"), task.rows_written > 0 && count(task.rows_written)],
         ]}
       />
+      <Reuses reuses={task.reuses} />
       {!attempts.data && <Failure error={attempts.error ?? task.error} />}
       {attempts.data?.toReversed().map((attempt) => (
         <Stack key={attempt.number} gap={6}>

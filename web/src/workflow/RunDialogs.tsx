@@ -53,22 +53,17 @@ export function BackfillDialog({
   return (
     <Dialog title={t("Backfill")} action={t("Run")} onSubmit={() => send(false).then(onQueued)} onClose={onClose}>
       <Group grow gap="xs">
-        <TextInput
-          type="date"
-          required
-          withAsterisk={false}
-          label={t("From")}
-          value={body.from}
-          onChange={(event) => change({ from: event.target.value })}
-        />
-        <TextInput
-          type="date"
-          required
-          withAsterisk={false}
-          label={t("To")}
-          value={body.to}
-          onChange={(event) => change({ to: event.target.value })}
-        />
+        {(["from", "to"] as const).map((end) => (
+          <TextInput
+            key={end}
+            type="date"
+            required
+            withAsterisk={false}
+            label={end === "from" ? t("From") : t("To")}
+            value={body[end]}
+            onChange={(event) => change({ [end]: event.target.value })}
+          />
+        ))}
       </Group>
       <CountInput
         label={t("Runs at once")}

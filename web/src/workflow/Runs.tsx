@@ -9,6 +9,7 @@ import { t } from "../i18n";
 import { duration, time } from "../i18n/format";
 import { Loaded } from "../ui/Loaded";
 import { Empty } from "../ui/Page";
+import { REUSED } from "../ui/Reuses";
 import { RunState, STATES } from "../ui/RunState";
 import { RunDetail } from "./RunDetail";
 
@@ -40,9 +41,17 @@ export function Runs({ workflow }: { workflow: string }) {
     <div className="row fill">
       <div className="column fill">
         <div className="bar">
-          <Group gap="md" fz="xs" flex={1}>
+          <Group gap="2px 16px" fz="xs" flex={1}>
             {(["succeeded", "running", "failed", "blocked"] as const).map((state) => (
               <RunState key={state} state={state} />
+            ))}
+            {[REUSED.full, REUSED.partial].map(({ icon: Icon, label }) => (
+              <Group key={label} gap={6} wrap="nowrap">
+                <span className="square legend" data-run-state="succeeded">
+                  <Icon />
+                </span>
+                {label}
+              </Group>
             ))}
           </Group>
           <Button
@@ -77,9 +86,11 @@ function Matrix({ runs, chosen, onChoose }: MatrixProps) {
   const longest = Math.max(1, ...runs.map((run) => run.ran_ms));
   function square(run: Run, task?: Schema["Task"]) {
     const { state, ran_ms, queued_ms, reason } = task ?? run;
-    const [Mark, title] = [MARKS[state], `${task?.name ?? t("Run")} #${run.id}: ${STATES[state]}`];
+    const reused = state === "succeeded" && task && task.reuse !== "none" ? REUSED[task.reuse] : undefined;
+    const [Mark, title] = [reused?.icon ?? MARKS[state], `${task?.name ?? t("Run")} #${run.id}: ${STATES[state]}`];
     const details = [
       title,
+      reused?.label,
       time(run.scheduled_at),
       `${t("Run time")} ${duration(ran_ms)}`,
       `${t("Queue time")} ${duration(queued_ms)}`,
@@ -97,6 +108,7 @@ function Matrix({ runs, chosen, onChoose }: MatrixProps) {
           style={task ? undefined : { height: 20 + (64 * ran_ms) / longest }}
           data-run-state={state}
           aria-label={title}
+          aria-description={reused?.label}
           aria-current={(run.id === chosen.id && task?.name === chosen.task) || undefined}
           onClick={() => onChoose(run.id, task?.name)}
         >

@@ -1,7 +1,7 @@
 import "./workflow.css";
 
-import { Button, Menu, SegmentedControl } from "@mantine/core";
-import { CalendarRange, Play, SlidersHorizontal } from "lucide-react";
+import { Button, Menu, SegmentedControl, Text } from "@mantine/core";
+import { CalendarRange, Play, RefreshCw, SlidersHorizontal } from "lucide-react";
 import { useMemo } from "react";
 import { useNavigate, useParams } from "react-router";
 
@@ -10,7 +10,7 @@ import { useAction } from "../api/hooks";
 import { t } from "../i18n";
 import { DocumentPage, type DocumentProps, OpenDocument } from "../objects/Document";
 import { useUser } from "../shell/user";
-import { useDialog } from "../ui/Dialog";
+import { Dialog, useDialog } from "../ui/Dialog";
 import { Designer } from "./Designer";
 import { readWorkflow } from "./model";
 import { BackfillDialog, RunDialog } from "./RunDialogs";
@@ -35,6 +35,12 @@ function View({ draft, text }: DocumentProps) {
     show("runs", (await dataOf(api.POST("/api/workflows/{name}/runs", { params: { path: { name } }, body }))).id);
   }
   const starting = useAction(start);
+  const askToRebuild = () =>
+    open((close) => (
+      <Dialog title={t("Rebuild everything")} action={t("Run")} onSubmit={() => start({ full: true })} onClose={close}>
+        <Text size="sm">{t("Every task runs, and no earlier result is reused.")}</Text>
+      </Dialog>
+    ));
   const actions = (
     <>
       <SegmentedControl
@@ -45,6 +51,11 @@ function View({ draft, text }: DocumentProps) {
           { value: "tasks", label: t("Tasks") },
         ]}
       />
+      {canEdit && (
+        <Button variant="default" leftSection={<RefreshCw />} disabled={file.tasks.size === 0} onClick={askToRebuild}>
+          {t("Rebuild everything")}
+        </Button>
+      )}
       {canEdit && (
         <Button
           leftSection={<Play />}

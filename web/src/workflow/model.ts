@@ -76,13 +76,14 @@ export function changeNeeds(
   }
 }
 
+/** The middle of each box. `size` is for those that have none of their own. */
 export function arranged(
-  tasks: Map<string, Pick<Task, "needs">>,
+  tasks: Map<string, Pick<Task, "needs"> & { size?: typeof NODE }>,
   size = NODE,
   rankdir: "TB" | "LR" = "TB",
 ): Map<string, Place> {
   const graph = new Graph().setGraph({ rankdir, ranksep: 44, nodesep: 32 }).setDefaultEdgeLabel(() => ({}));
-  for (const name of tasks.keys()) graph.setNode(name, { ...size });
+  for (const [name, own] of tasks) graph.setNode(name, { ...(own.size ?? size) });
   for (const [name, { needs }] of tasks) needs?.forEach((need) => graph.setEdge(need, name));
   layout(graph);
   return new Map(tasks.keys().map((name) => [name, [Math.round(graph.node(name).x), Math.round(graph.node(name).y)]]));

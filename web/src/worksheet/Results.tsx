@@ -11,6 +11,7 @@ import { saveFile } from "../ui/saveFile";
 import { Choice } from "../ui/Fields";
 import { Failure, Waiting } from "../ui/Loaded";
 import { Empty, Note } from "../ui/Page";
+import { REUSED, Reuses } from "../ui/Reuses";
 import { ChartPane } from "./ChartPane";
 import { ColumnProfile } from "./ColumnProfile";
 import { PagedGrid } from "./PagedGrid";
@@ -21,7 +22,12 @@ type Pane = "rows" | "chart" | "profile";
 
 function summaryOf({ columns, rows, done }: Schema["Outcome"]): string {
   const written = typeof done?.rows_written === "number" && t("{0} written", rowCount(done.rows_written));
-  return [columns.length > 0 ? rowCount(rows) : written, done && duration(done.ran_ms)].filter(Boolean).join(" · ");
+  const reused = new Set(
+    done?.reuses?.filter(({ amount }) => amount !== "none").map(({ amount }) => REUSED[amount].label),
+  );
+  return [columns.length > 0 ? rowCount(rows) : written, ...reused, done && duration(done.ran_ms)]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 export function Results({ run, draft }: { run: Run; draft: Draft }) {
@@ -46,7 +52,9 @@ export function Results({ run, draft }: { run: Run; draft: Draft }) {
     if (query && pane === "profile") return <QueryProfile run={run} query={query} />;
     if (own.columns.length === 0)
       return own.done ? (
-        <Empty icon={CircleCheck} title={t("Statement {0} succeeded", at + 1)} hint={summaryOf(own)} />
+        <Empty icon={CircleCheck} title={t("Statement {0} succeeded", at + 1)} hint={summaryOf(own)}>
+          <Reuses reuses={own.done.reuses} maw={560} />
+        </Empty>
       ) : (
         <Waiting />
       );

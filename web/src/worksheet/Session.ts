@@ -12,7 +12,8 @@ export class Session {
     try {
       return await work(await this.id());
     } catch (error) {
-      if (!isRefusal(error, "unknown")) throw error;
+      // If the tab closed it meanwhile, nothing would close a new one.
+      if (!isRefusal(error, "unknown") || !this.opened) throw error;
       this.opened = undefined;
       return work(await this.id());
     }
