@@ -13,12 +13,12 @@ use crate::error::{Error, Result, fail};
 use crate::exec::MemoryUsage;
 use crate::settings::Settings;
 
-const CONFIGURATION_FILE: &str = "lakemill.toml";
+pub(crate) const CONFIGURATION_FILE: &str = "lakemill.toml";
 const RETENTION_KEY: &str = "lakemill.retention_hours";
 const ONLINE_MEMORY_KEY: &str = "lakemill.online_memory_limit";
 const REUSE_BUDGET_KEY: &str = "lakemill.reuse_budget";
 const DEFAULT_REUSE_BUDGET: ByteSize = ByteSize::gib(4);
-const TABLES_KEY: &str = "lakemill.tables";
+pub(crate) const TABLES_KEY: &str = "lakemill.tables";
 const PYTHON_KEY: &str = "lakemill.python";
 const DEFAULT_RETENTION_HOURS: u64 = 7 * 24;
 
@@ -109,6 +109,13 @@ fn configure(path: &Path) -> Result<(Configuration, Settings, Keeping)> {
         retention: Duration::from_secs(hours.saturating_mul(3600)),
     };
     configuration.python = values.remove(PYTHON_KEY).unwrap_or_else(|| "python3".to_owned());
+    // Hive's keys all have a dot, and are taken whatever they are. These would be our own, misplaced.
+    if let Some(key) = values
+        .keys()
+        .find(|key| !key.contains(['.', ':', '@']) || key.starts_with("mount.") || key.starts_with("webhook."))
+    {
+        fail!("unknown key `{key}`; Lakemill's own are under [lakemill], [mounts] and [webhooks]");
+    }
     values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
     Ok((configuration, settings, keeping))
 }

@@ -176,6 +176,9 @@ impl From<DataFusionError> for Error {
             DataFusionError::ResourcesExhausted(message) => Self::new(format!(
                 "the statement needs more memory than its cluster or lakemill.memory_limit allows: {message}"
             )),
+            DataFusionError::ParquetError(cause) if let parquet::errors::ParquetError::External(cause) = &**cause => {
+                Self::new(cause.to_string())
+            }
             cause => Self::new(cause.strip_backtrace()),
         }
     }

@@ -14,6 +14,7 @@ mod engine;
 mod error;
 mod exec;
 mod import;
+mod joins;
 mod lineage;
 mod notes;
 mod online;
@@ -25,6 +26,7 @@ mod session;
 mod settings;
 mod ship;
 mod traffic;
+mod upkeep;
 mod variables;
 mod work;
 

@@ -91,6 +91,16 @@ impl Mounts {
         Ok(Self { tables: Some(place), ..self })
     }
 
+    /// The prefixes that are mounted outside the home, with their places.
+    pub fn declared(&self) -> Vec<(Location, Location)> {
+        let is_outside = |place: &Location| !place.on_host().is_some_and(|path| path.starts_with(&self.home));
+        self.table
+            .clone()
+            .into_iter()
+            .filter(|(prefix, place)| prefix.scheme() != "file" && is_outside(place))
+            .collect()
+    }
+
     pub fn tables(&self) -> Location {
         self.tables.clone().unwrap_or_else(|| Location::root_of(""))
     }

@@ -3,6 +3,7 @@
 //! A table's declaration resolves to a [`Format`], which reads [`Split`]s of its files and makes
 //! [`Encoder`]s for new ones. This crate knows nothing of folders, partitions or commits.
 
+pub mod checksums;
 mod columnar;
 mod error;
 mod format;
@@ -21,6 +22,7 @@ use arrow::array::RecordBatch;
 pub use error::{Error, Result};
 pub use format::Format;
 pub use parquet_reader::parquet_columns;
+pub use parquet_reader::preferred_schema as preferred_parquet_schema;
 pub use plain_csv::PlainCsv;
 pub use split::Split;
 

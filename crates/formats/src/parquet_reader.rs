@@ -63,7 +63,7 @@ pub(crate) async fn read(
 }
 
 /// Strings decode straight to views. Hive's INT96 timestamps are instants, and as nanoseconds would end in 2262.
-fn preferred_schema(stored: &ArrowReaderMetadata) -> Schema {
+pub fn preferred_schema(stored: &ArrowReaderMetadata) -> Schema {
     let mut leaves = stored.parquet_schema().columns().iter();
     let mut prefer = |field: Field| match (leaves.next().map(|leaf| leaf.physical_type()), field.data_type()) {
         (Some(Type::INT96), _) => field.with_data_type(SqlType::Timestamp.arrow()),

@@ -13,7 +13,7 @@ use crate::catalogue::Function;
 use crate::kernel::Args;
 use crate::lists::{Shape, comparable_rows, gather, lists_of, span};
 use crate::recipe::{Maker, Making};
-use crate::rows::{Int, Long};
+use crate::rows::{Int, Long, MAX_BATCH_BYTES};
 use crate::{Context, Result, Typed, cast, common_type, fail, scalar};
 
 const MAX_GENERATED_ITEMS: i128 = 10_000_000;
@@ -264,6 +264,9 @@ fn sequence(call: Call) -> Result<Typed> {
                 let Some(steps @ 0..MAX_GENERATED_ITEMS) = (last - first).checked_div(step) else {
                     fail!("sequence() cannot go from {first} to {last} by {step} in fewer than {MAX_GENERATED_ITEMS} steps");
                 };
+                if (numbers.len() + steps as usize) * size_of::<i64>() > MAX_BATCH_BYTES {
+                    fail!("sequence() would give more than {} MB for one batch of rows", MAX_BATCH_BYTES >> 20);
+                }
                 numbers.extend((0..=steps).map(|count| (first + count * step) as i64));
             }
             shape.end(numbers.len(), row.is_some())?;

@@ -114,11 +114,11 @@ pub fn comparable(values: Vec<Typed>, cx: &Context) -> Result<Vec<Typed>> {
         let Some(wider) = comparison_type(&common, sql_type) else { fail!("cannot compare {common} with {sql_type}") };
         common = wider;
     }
-    // As in Hive, constants take a numeric column's type if it holds them: long ids stay exact, and the
+    // As in Hive, constants take a numeric or date column's type if it holds them: long ids stay exact, and the
     // column needs no cast.
     let (constants, columns): (Vec<_>, Vec<_>) = values.iter().partition(|value| value.expr.as_literal().is_some());
     if let Ok(own) = columns.iter().map(|column| &column.sql_type).all_equal_value()
-        && own.is_numeric()
+        && (own.is_numeric() || *own == SqlType::Date && common == SqlType::Timestamp)
         && *own != common
     {
         let holds = |constant: &&Typed| {

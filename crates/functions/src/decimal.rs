@@ -1,11 +1,14 @@
 //! DECIMAL arithmetic, by Hive's rules for precision and scale. A result that does not fit is NULL.
 
-use arrow::datatypes::i256;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Decimal128Array};
+use arrow::datatypes::{Decimal128Type, i256};
 use datafusion::common::ScalarValue;
 use lakemill_types::{MAX_PRECISION, SqlType, rescale};
 
 use crate::arithmetic::Arithmetic;
-use crate::kernel::Kernel;
+use crate::kernel::{Args, Kernel};
 use crate::rows::each_row;
 use crate::{Context, Result, Typed, cast};
 
@@ -59,12 +62,42 @@ pub(crate) fn compute(
     (right, s2): (Typed, u8),
     (precision, scale): (u8, u8),
 ) -> Typed {
-    let run = each_row!(|a: Digits, b: Digits| -> Digits {
+    let row_by_row = each_row!(|a: Digits, b: Digits| -> Digits {
         let narrow = apply::<i128>(operation, (a, s1), (b, s2), scale);
         let digits = narrow.or_else(|| apply::<i256>(operation, (a, s1), (b, s2), scale)?.to_i128())?;
         rescale(digits, scale, precision, scale)
     });
+    let factor = |own: u8| 10_i64.checked_pow(scale.checked_sub(own)?.into()).map(i128::from);
+    let factors = factor(s1).zip(factor(s2));
+    let run = move |args: &Args| {
+        let quick = match (operation, factors) {
+            (Arithmetic::Add, Some((f1, f2))) => of_narrow(args, |a, b| a * f1 + b * f2),
+            (Arithmetic::Subtract, Some((f1, f2))) => of_narrow(args, |a, b| a * f1 - b * f2),
+            (Arithmetic::Multiply, _) if s1 + s2 == scale => of_narrow(args, |a, b| a * b),
+            _ => None,
+        };
+        quick.map_or_else(|| row_by_row(args), Ok)
+    };
     Kernel::new(operation.symbol(), SqlType::Decimal(precision, scale), run).call([left, right])
+}
+
+/// `None` unless all operands have at most 64 bits. Then a result that needs no rounding cannot overflow either.
+fn of_narrow(args: &Args, operation: impl Fn(i128, i128) -> i128) -> Option<ArrayRef> {
+    let [left, right] = [0, 1].map(|index| args.arrays[index].as_primitive::<Decimal128Type>().values());
+    let mut are_narrow = true;
+    let mut one = |a: i128, b: i128| {
+        let (x, y) = (i128::from(a as i64), i128::from(b as i64));
+        are_narrow &= (x == a) & (y == b);
+        operation(x, y)
+    };
+    let values: Vec<_> = match (args.is_constant(0), args.is_constant(1)) {
+        (true, false) => right.iter().map(|b| one(left[0], *b)).collect(),
+        (false, true) => left.iter().map(|a| one(*a, right[0])).collect(),
+        (false, false) => left.iter().zip(right.iter()).map(|(a, b)| one(*a, *b)).collect(),
+        (true, true) => return None,
+    };
+    are_narrow
+        .then(|| Arc::new(Decimal128Array::new(values.into(), args.nulls()).with_data_type(args.result.clone())) as _)
 }
 
 /// 128 bits are enough for nearly all rows, and several times faster than 256.

@@ -14,6 +14,8 @@ use crate::kernel::Args;
 
 /// Longer values are refused, so that `repeat` and its like cannot exhaust memory.
 pub(crate) const MAX_VALUE_BYTES: usize = 256 << 20;
+/// The same for all the values that one call makes for a batch of rows.
+pub(crate) const MAX_BATCH_BYTES: usize = 512 << 20;
 
 /// A type of argument or result.
 pub(crate) trait Kind {
@@ -114,9 +116,18 @@ impl Args {
     /// Text that `write` appends to an empty buffer; NULL where it says `false` or an argument is NULL.
     pub fn write_texts(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
         let (mut texts, mut buffer) = (Text::builder(self), String::new());
+        // Values that are only as long as their arguments are never refused.
+        let mut room = MAX_BATCH_BYTES + self.arrays.iter().map(|array| array.get_buffer_memory_size()).sum::<usize>();
         for row in self.complete_rows() {
             buffer.clear();
             let written = row.map_or(Ok(false), |row| write(row, &mut buffer))?;
+            let Some(left) = room.checked_sub(buffer.len()) else {
+                crate::fail!(
+                    "a function would give more than {} MB of text for one batch of rows",
+                    MAX_BATCH_BYTES >> 20
+                )
+            };
+            room = left;
             texts.append_option(written.then_some(&buffer));
         }
         Ok(Arc::new(texts.finish()))

@@ -12,6 +12,8 @@ use crate::source::{Cell, Row};
 use crate::{Error, fail};
 
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 1];
+/// As many as a sheet of Excel has, whose empty ones are saved too.
+const MAX_FIELDS: usize = 16_384;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Delimited {
@@ -125,6 +127,9 @@ impl Delimited {
                     at = field_end(bytes, at, self.delimiter);
                     Cow::Borrowed(&text[start..at])
                 };
+                if cells.len() == MAX_FIELDS {
+                    fail!("line {line} has more than {MAX_FIELDS} fields, and a table at most 10000 columns");
+                }
                 cells.push(Cell::written(value));
                 let after = bytes.get(at).copied();
                 at += 1;

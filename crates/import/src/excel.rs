@@ -1,6 +1,7 @@
 //! A workbook's sheet, as rows of cells.
 
 use std::io::{Read, Seek};
+use std::sync::atomic::{AtomicIsize, Ordering};
 
 use calamine::{Data, Reader, Sheets, Xlsx, open_workbook_auto};
 use itertools::Itertools;
@@ -43,10 +44,19 @@ fn cell(data: Data) -> Option<Cell<'static>> {
     Some(Cell { text: text.into(), origin: Origin::Typed })
 }
 
-fn read_sheet(workbook: &mut Sheets<impl Read + Seek>, name: &str) -> Result<Sheet> {
-    let mut rows = Sheet::new();
+fn too_large<T>() -> Result<T> {
+    fail!("the workbook needs more memory than its cluster or lakemill.memory_limit allows; save the sheet as CSV")
+}
+
+/// `room` is the bytes that all sheets may still take.
+fn read_sheet(workbook: &mut Sheets<impl Read + Seek>, name: &str, room: &AtomicIsize) -> Result<Sheet> {
+    let (mut rows, mut uncounted) = (Sheet::new(), 0);
     let mut add = |(row, column): (u32, u32), data| {
-        let (Some(cell), line) = (cell(data), u64::from(row) + 1) else { return };
+        let (Some(cell), line) = (cell(data), u64::from(row) + 1) else { return Ok(()) };
+        uncounted += (cell.text.len() + size_of::<(usize, Cell)>()) as isize;
+        if uncounted > 1 << 20 && room.fetch_sub(std::mem::take(&mut uncounted), Ordering::Relaxed) < 0 {
+            return too_large();
+        }
         match rows.last_mut() {
             Some((last, cells)) if *last == line => cells.push((column as usize, cell)),
             last => {
@@ -55,17 +65,20 @@ fn read_sheet(workbook: &mut Sheets<impl Read + Seek>, name: &str) -> Result<She
                 rows.push((line, cells));
             }
         }
+        Ok(())
     };
     if let Sheets::Xlsx(workbook) = workbook {
         // A range would hold every empty cell up to the furthest one.
         let mut cells = workbook.worksheet_cells_reader(name)?;
         while let Some(cell) = cells.next_cell()? {
-            add(cell.get_position(), cell.get_value().clone().into());
+            add(cell.get_position(), cell.get_value().clone().into())?;
         }
     } else {
         let range = workbook.worksheet_range(name)?;
         let (top, left) = range.start().unwrap_or_default();
-        range.used_cells().for_each(|(row, column, data)| add((top + row as u32, left + column as u32), data.clone()));
+        range
+            .used_cells()
+            .try_for_each(|(row, column, data)| add((top + row as u32, left + column as u32), data.clone()))?;
     }
     Ok(rows)
 }
@@ -96,7 +109,11 @@ pub fn sheet_names(path: &std::path::Path) -> Vec<String> {
 }
 
 /// The sheet that was asked for, or else all.
-fn read_sheets(mut workbook: Sheets<impl Read + Seek>, wanted: Option<&String>) -> Result<Vec<(String, Sheet)>> {
+fn read_sheets(
+    mut workbook: Sheets<impl Read + Seek>,
+    wanted: Option<&String>,
+    room: &AtomicIsize,
+) -> Result<Vec<(String, Sheet)>> {
     let mut names = names_in(&workbook);
     if let Some(wanted) = wanted {
         let Some(name) = names.iter().find(|name| same_name(name, wanted)) else {
@@ -104,21 +121,28 @@ fn read_sheets(mut workbook: Sheets<impl Read + Seek>, wanted: Option<&String>) 
         };
         names = vec![name.clone()];
     }
-    names.into_iter().map(|name| read_sheet(&mut workbook, &name).map(|rows| (name, rows))).collect()
+    names.into_iter().map(|name| read_sheet(&mut workbook, &name, room).map(|rows| (name, rows))).collect()
 }
 
 pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
     let (wanted, unreadable) = (import.options.sheet.as_ref(), |error: calamine::Error| {
         crate::Error(format!("this is not a readable workbook: {error}"))
     });
+    // A sheet's XML is several times the size of its cells, and one value in it is read whole.
+    let archive = std::fs::File::open(import.path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
+    if archive.and_then(|archive| archive.decompressed_size()).is_some_and(|bytes| bytes > 2 * import.memory as u128) {
+        return too_large();
+    }
+    let room = AtomicIsize::new(import.memory.try_into().unwrap_or(isize::MAX));
     let mut parts = match Pieces::of(import.path, import.threads, import.memory / 4) {
         Some(pieces) => parallel::map(import.threads, 0..pieces.count(), |_, piece| {
             read_sheets(
                 Sheets::Xlsx(Xlsx::new(pieces.workbook(piece)?).map_err(|error| unreadable(error.into()))?),
                 wanted,
+                &room,
             )
         })?,
-        None => vec![read_sheets(open_workbook_auto(import.path).map_err(unreadable)?, wanted)?],
+        None => vec![read_sheets(open_workbook_auto(import.path).map_err(unreadable)?, wanted, &room)?],
     };
     let mut filled = Vec::new();
     for at in 0..parts[0].len() {

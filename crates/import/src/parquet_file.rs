@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch, make_comparator};
 use itertools::Itertools;
 use lakemill_types::render::Printer;
 use lakemill_types::{Column, SqlType, Zone, arrow_schema, cast};
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
 use crate::header::match_columns;
 use crate::{Error, Import, Result, Summary, fail, parallel};
@@ -15,7 +15,9 @@ use crate::{Error, Import, Result, Summary, fail, parallel};
 const PART_ROWS: i64 = 1 << 20;
 
 pub(crate) fn import(import: &Import) -> Result<Summary> {
-    let metadata = ArrowReaderMetadata::load(&File::open(import.path)?, Default::default())?;
+    let stored = ArrowReaderMetadata::load(&File::open(import.path)?, Default::default())?;
+    let options = ArrowReaderOptions::new().with_schema(lakemill_formats::preferred_parquet_schema(&stored).into());
+    let metadata = ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?;
     let fields = metadata.schema().fields();
     let (mut columns, mut sources) = (Vec::new(), Vec::new());
     for (name, at, given) in match_columns(&fields.iter().map(|field| field.name().clone()).collect_vec(), import)? {

@@ -90,9 +90,13 @@ impl Source {
             return Ok(Self::JsonLines(file, keys.into_iter().flatten().collect()));
         }
         let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
-        let given =
-            import.options.delimiter.as_ref().map(|given| given.0).or((format == FileFormat::Tsv).then_some(b'\t'));
-        let format = Delimited::sniff(start.as_ref().map_or(Ok(""), TextBlock::text)?, given);
+        let (start, given) =
+            (start.as_ref().map_or(Ok(""), TextBlock::text)?, import.options.delimiter.as_ref().map(|given| given.0));
+        let is_tsv = given.is_none() && format == FileFormat::Tsv;
+        if is_tsv && !start.contains('\t') && start.lines().next().is_some_and(|header| header.contains([',', ';'])) {
+            crate::fail!("this .tsv file has no tabs; say with --delimiter what separates its fields");
+        }
+        let format = Delimited::sniff(start, given.or(is_tsv.then_some(b'\t')));
         Ok(Self::Delimited(file, format))
     }
 

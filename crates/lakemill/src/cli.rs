@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use lakemill_metastore::objects::ObjectKind;
 use lakemill_metastore::users::User;
 use lakemill_workflows::{Applied, read_folder, write_folder};
 
 use crate::home::Home;
-use crate::{dashboard, demo, history, import, runs, schedule, serve, sql, users};
+use crate::{dashboard, demo, history, import, runs, schedule, serve, sql, upkeep, users};
 
 /// From raw files to dashboards: a Hive-compatible warehouse in one program
 #[derive(Parser)]
@@ -28,18 +28,24 @@ enum Command {
     /// Load a sample workspace, run it, and serve the studio
     Demo(serve::Args),
     /// Run the scheduler, and serve the studio, HTTP and the PostgreSQL wire protocol
+    #[command(after_help = examples(&["serve --postgres 127.0.0.1:5433", "serve --listen 0.0.0.0:8470 --tls-cert chain.pem --tls-key key.pem"]))]
     Serve(serve::Args),
     /// Join a server, and run the tasks of its distributed clusters
+    #[command(after_help = examples(&["worker --join \"$(ssh server lakemill token --worker)\""]))]
     Worker(crate::worker::Args),
     /// Run a script, or with none open a shell
+    #[command(after_help = examples(&["sql -e 'select * from orders' --format csv", "sql -f night.sql --hivevar day=2025-03-01"]))]
     Sql(sql::Args),
     /// Import a CSV, TSV, Excel, JSON lines or Parquet file into a table
+    #[command(after_help = examples(&["import orders.xlsx --table orders --sheet March", "import more.csv --table orders --mode append --encoding gb18030"]))]
     Import(import::Args),
     /// Run a flow of the ETL canvas
+    #[command(after_help = examples(&["flow plant_sales --param least=100"]))]
     Flow(crate::flow::Args),
-    /// Save a folder's worksheets, notebooks, workflows, dashboards and clusters in the home
+    /// Save a folder's worksheets, notebooks, flows, workflows, dashboards, clusters and connections in the home
+    #[command(after_help = examples(&["apply workspace    # worksheets/*.sql, workflows/*.yaml and so on"]))]
     Apply { folder: PathBuf },
-    /// Write the home's worksheets, notebooks, workflows, dashboards and clusters to a folder
+    /// Write the home's worksheets, notebooks, flows, workflows, dashboards, clusters and connections to a folder
     Export { folder: PathBuf },
     /// Remove a worksheet, notebook, workflow, dashboard or cluster that nothing uses
     Remove {
@@ -55,8 +61,10 @@ enum Command {
         to: String,
     },
     /// Run a workflow now, and wait for it
+    #[command(after_help = examples(&["run nightly --date 2025-03-01 --param region=east", "run nightly --task clean --downstream --full"]))]
     Run(runs::RunArgs),
     /// Run a workflow for each due time of a range of days, and wait
+    #[command(after_help = examples(&["backfill nightly --from 2025-03-01 --to 2025-03-31 --only-missing"]))]
     Backfill(runs::BackfillArgs),
     /// Run again the tasks of a run that did not succeed, and wait
     Repair {
@@ -69,8 +77,10 @@ enum Command {
     /// List past runs
     Runs(history::ListArgs),
     /// Show what a run's tasks ran and printed
+    #[command(after_help = examples(&["logs 42 clean"]))]
     Logs { run: i64, task: Option<String> },
     /// Show a dashboard's data, as of its last refresh
+    #[command(after_help = examples(&["dashboard sales --refresh --format json"]))]
     Dashboard(dashboard::Args),
     /// List, start and pause triggers
     #[command(subcommand)]
@@ -82,7 +92,21 @@ enum Command {
     #[command(subcommand)]
     User(users::Command),
     /// Print a new API token
+    #[command(after_help = examples(&["token --user analyst --days 90"]))]
     Token(users::TokenArgs),
+    /// Copy the home to a new folder, even while it is in use
+    #[command(after_help = examples(&["backup /srv/backups/2025-03-01"]))]
+    Backup { folder: PathBuf },
+    /// Make an empty home from a backup
+    #[command(after_help = examples(&["--home /srv/new-home restore /srv/backups/2025-03-01"]))]
+    Restore { folder: PathBuf },
+    /// Check all stored data and the mounts, and name what is wrong
+    Doctor,
+    /// Print a shell's completions
+    #[command(after_help = examples(&["completions bash > /etc/bash_completion.d/lakemill"]))]
+    Completions { shell: clap_complete::Shell },
+    /// Print the list of commands and functions
+    Reference,
     /// Print the OpenAPI description of the HTTP API
     Openapi,
 }
@@ -92,6 +116,10 @@ pub enum Report {
     #[default]
     Table,
     Json,
+}
+
+fn examples(arguments: &[&str]) -> String {
+    arguments.iter().fold("Examples:".to_owned(), |text, own| format!("{text}\n  lakemill {own}"))
 }
 
 fn object_kind(text: &str) -> serde_json::Result<ObjectKind> {
@@ -142,6 +170,13 @@ impl Cli {
             Command::Trigger(command) => schedule::trigger(&home, command).await?,
             Command::Cluster(command) => schedule::cluster(&home, command).await?,
             Command::User(command) => users::run(&home.services().await?, command).await?,
+            Command::Backup { folder } => upkeep::back_up(&home, &folder).await?,
+            Command::Restore { folder } => return upkeep::restore(&home, &folder).await,
+            Command::Doctor => return upkeep::doctor(&home).await,
+            Command::Completions { shell } => {
+                clap_complete::generate(shell, &mut Self::command(), "lakemill", &mut std::io::stdout())
+            }
+            Command::Reference => print!("{}", crate::reference::page()),
             Command::Openapi => println!("{}", lakemill_server::description().to_pretty_json()?),
             Command::Token(args) => users::token(&home.services().await?, &args)?,
         }

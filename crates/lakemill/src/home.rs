@@ -25,6 +25,12 @@ impl Home {
         Ok(Engine::open(&self.0).await?)
     }
 
+    /// For commands to which a mistyped home must not look like an empty one.
+    pub async fn open_existing(&self) -> Result<Arc<Engine>> {
+        anyhow::ensure!(lakemill_storage::Warehouse::exists(&self.0), "there is no home at {}", self.0.display());
+        self.open().await
+    }
+
     pub async fn services(&self) -> Result<Services> {
         Ok(Services::for_command_line(self.open().await?))
     }

@@ -12,11 +12,13 @@ mod import;
 mod interrupt;
 mod link;
 mod print;
+mod reference;
 mod runs;
 mod schedule;
 mod serve;
 mod shell;
 mod sql;
+mod upkeep;
 mod users;
 mod worker;
 

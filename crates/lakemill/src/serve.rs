@@ -61,7 +61,8 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
         tls,
         allow_plaintext: args.allow_plaintext,
     };
-    let server = Server::bind(home.open().await?, &listeners)?;
+    let engine = home.open().await?;
+    let server = Server::bind(engine.clone(), &listeners)?;
     let stopped = stop_signal()?;
     let postgres = server.postgres_address().map(|address| address.to_string());
     tracing::info!(url = server.url()?, postgres, home = %home.0.display(), "serving");
@@ -73,6 +74,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
         ended = server.run(|path| STUDIO.get_file(path).map(include_dir::File::contents)) => ended?,
         () = stopped => {}
     }
+    engine.settle_logs().await?;
     tracing::info!("stopped; the next server goes on with the runs that are open");
     Ok(())
 }

@@ -119,11 +119,6 @@ impl Reader {
         Ok(self.sql().prepare_cached(sql)?.exists([table.as_str(), partition, path])?)
     }
 
-    /// The paths of the files of all of its versions.
-    pub fn held_paths(&self, table: &TableId) -> Result<Vec<String>> {
-        self.rows("SELECT path FROM data_files WHERE table_id = ?", [table.as_str()], |row| Ok(row.get(0)?))
-    }
-
     pub fn holds_table(&self, table: &TableId) -> Result<bool> {
         Ok(self.table_row(table)?.is_some())
     }

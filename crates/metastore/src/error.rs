@@ -2,6 +2,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("{} has been moved or deleted", .0.display())]
+    Vanished(std::path::PathBuf),
     /// Another commit came first; running the work again may succeed.
     #[error("{0} was changed by another statement at the same time; nothing was written")]
     Conflict(String),

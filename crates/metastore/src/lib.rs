@@ -27,6 +27,7 @@ mod store;
 mod tests;
 mod transaction;
 pub mod triggers;
+mod upkeep;
 pub mod users;
 
 pub use commit::Committed;
@@ -38,3 +39,4 @@ pub use model::{
 pub use partition_name::{DEFAULT_PARTITION, partition_name, partition_values};
 pub use store::{FORMAT_VERSION, Metastore, Reader, Record, Writer};
 pub use transaction::{Fate, Transaction};
+pub use upkeep::{Frozen, cautious_now};

@@ -40,10 +40,15 @@ impl Reader {
         self.rows(sql, [], |row| Ok((json(row, 0)?, row.get(1)?, json(row, 2)?)))
     }
 
-    /// Of each chart, with its dashboard's name.
+    /// Of each chart, with its dashboard's name. The dashboard's columns are named `chart.column`.
     pub fn chart_lineage(&self) -> Result<Vec<(String, Lineage)>> {
-        let sql = "SELECT name, lineage FROM chart_sources JOIN current_objects ON kind = 'dashboard' AND key = dashboard_key";
-        self.rows(sql, [], |row| Ok((row.get(0)?, json(row, 1)?)))
+        let sql = "SELECT name, chart, lineage FROM chart_sources JOIN current_objects ON kind = 'dashboard' AND key = dashboard_key";
+        self.rows(sql, [], |row| {
+            let (chart, Lineage { reads, columns }): (String, _) = (row.get(1)?, json(row, 2)?);
+            let named =
+                columns.into_iter().map(|link| ColumnLink { column: format!("{chart}.{}", link.column), ..link });
+            Ok((row.get(0)?, Lineage { reads, columns: named.collect() }))
+        })
     }
 
     /// Of the plan and the inputs that gave the chart's stored rows.

@@ -62,9 +62,12 @@ impl fmt::Display for Reuse {
     }
 }
 
+/// A table, and the position after its last row.
+type TableAndEnd = (Table, i64);
+
 impl Transaction {
-    /// With its table, which may have been dropped, and the position after that table's last row.
-    pub fn result<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Option<(Table, i64)>)>> {
+    /// With its table, which may have been dropped.
+    pub fn result<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Option<TableAndEnd>)>> {
         let read = |row: &rusqlite::Row| Ok((json(row, 0)?, row.get::<_, Option<String>>(1)?));
         let found = self.snapshot.rows("SELECT record, table_id FROM results WHERE key = ?", [key], read)?.pop();
         let Some((record, id)) = found else { return Ok(None) };
@@ -86,7 +89,8 @@ impl Writer {
     }
 
     /// Forgets unused results, and the oldest subtotals beyond `budget` bytes. Callers delete the tables' files.
-    pub fn expire_results(&self, budget: u64, now: i64) -> Result<Vec<TableId>> {
+    pub fn expire_results(&self, budget: u64) -> Result<Vec<TableId>> {
+        let now = crate::cautious_now();
         self.execute("DELETE FROM results WHERE used_at <= ?", [now - UNUSED_MS])?;
         let sql = "DELETE FROM results WHERE rowid IN (SELECT rowid FROM (
                        SELECT rowid, sum(bytes) OVER (ORDER BY used_at DESC, rowid DESC) AS total FROM results WHERE bytes > 0

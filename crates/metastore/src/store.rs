@@ -69,6 +69,8 @@ impl Metastore {
                 commits: AtomicU64::new(0),
             }),
         };
+        // Its first call fixes the time that it counts from.
+        crate::cautious_now();
         if store.read()?.format_version()? < FORMAT_VERSION {
             store.migrate()?;
         }
@@ -89,11 +91,20 @@ impl Metastore {
         let _turn = self.shared.writing.lock();
         let writer = Writer(self.begin("BEGIN IMMEDIATE")?);
         let outcome = work(&writer)?;
+        // SQLite would go on writing to a file that has been deleted.
+        if !self.shared.path.exists() {
+            return Err(Error::Vanished(self.shared.path.clone()).into());
+        }
         writer.sql().execute_batch("COMMIT").map_err(Error::from)?;
         self.shared.commits.fetch_add(1, Ordering::SeqCst);
         // The commit stands whatever becomes of this, and the next one tries again.
         self.shorten_log(writer.sql()).ok();
         Ok(outcome)
+    }
+
+    /// Empties the write-ahead log, unless a reader still needs it.
+    pub fn checkpoint(&self) -> Result<()> {
+        Ok(empty_log(&self.connect()?)?)
     }
 
     /// SQLite's own checkpoints leave the log to be reused by a later commit of the same process. Under a
@@ -104,10 +115,7 @@ impl Metastore {
         if !std::fs::metadata(log).is_ok_and(|log| log.len() > LOG_BYTES) {
             return Ok(());
         }
-        // A reader may hold its snapshot for hours.
-        connection.busy_timeout(Duration::ZERO)?;
-        let outcome = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-        connection.busy_timeout(LOCK_WAIT).and(outcome)
+        empty_log(connection)
     }
 
     fn begin(&self, statement: &str) -> Result<Reader> {
@@ -144,6 +152,13 @@ impl Metastore {
             Ok(writer.sql().pragma_update(None, "user_version", FORMAT_VERSION as i64)?)
         })
     }
+}
+
+fn empty_log(connection: &Connection) -> rusqlite::Result<()> {
+    // A reader may hold its snapshot for hours.
+    connection.busy_timeout(Duration::ZERO)?;
+    let outcome = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+    connection.busy_timeout(LOCK_WAIT).and(outcome)
 }
 
 impl Reader {

@@ -41,6 +41,8 @@ pub struct Rejected {
     pub message: Vec<u8>,
 }
 
+const STREAM_END: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
+
 pub(crate) fn to_ipc(batch: &RecordBatch) -> Result<Vec<u8>> {
     // A view would bring along the whole of every buffer that it shares.
     let own = batch.columns().iter().map(|column| match (column.as_string_view_opt(), column.as_binary_view_opt()) {
@@ -52,10 +54,18 @@ pub(crate) fn to_ipc(batch: &RecordBatch) -> Result<Vec<u8>> {
         .try_with_compression((batch.num_rows() > 1000).then_some(CompressionType::LZ4_FRAME))?;
     let mut writer = StreamWriter::try_new_with_options(Vec::new(), &batch.schema(), options)?;
     writer.write(&RecordBatch::try_new(batch.schema(), own.collect())?)?;
-    Ok(writer.into_inner()?)
+    let mut bytes = writer.into_inner()?;
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    Ok(bytes)
 }
 
 pub(crate) fn from_ipc(bytes: &[u8]) -> Result<RecordBatch> {
+    // A run without a checksum ends where its Arrow stream does.
+    let is_sound = bytes.ends_with(&STREAM_END)
+        || bytes.split_last_chunk().is_some_and(|(stream, sum)| crc32fast::hash(stream).to_le_bytes() == *sum);
+    if !is_sound {
+        return Err(Error("the online store is damaged: the checksum of some rows is wrong".into()));
+    }
     Ok(StreamReader::try_new(bytes, None)?.next().ok_or_else(|| Error("online store: a run is empty".into()))??)
 }
 
@@ -64,22 +74,40 @@ pub(crate) struct Log(Connection);
 impl Log {
     pub fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
+        let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if !(0..=FORMAT_VERSION).contains(&version) {
+            return Err(Error(format!("the online store has format version {version}; upgrade Lakemill")));
+        }
         connection.execute_batch(
             "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864",
         )?;
-        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            0 => connection.execute_batch(concat!("BEGIN;", include_str!("log.sql"), "COMMIT"))?,
-            FORMAT_VERSION => {}
-            newer => return Err(Error(format!("the online store has format version {newer}; upgrade Lakemill"))),
+        if version == 0 {
+            connection.execute_batch(concat!("BEGIN;", include_str!("log.sql"), "COMMIT"))?;
         }
         Ok(Self(connection))
+    }
+
+    pub fn checkpoint(&self) -> Result<()> {
+        Ok(self.0.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+    }
+
+    /// Reads all of the file, which another process may have open.
+    pub fn check(path: &Path) -> Result<()> {
+        let file = lakemill_metastore::Frozen::open(path)?;
+        file.faults()?.pop().map_or(Ok(()), |fault| Err(Error(fault)))?;
+        let mut runs = file.connection().prepare("SELECT data FROM runs")?;
+        runs.query_and_then([], |row| from_ipc(&row.get::<_, Vec<u8>>(0)?))?.try_for_each(|run| run.map(drop))
     }
 
     /// On disk when it returns.
     pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let transaction = self.0.unchecked_transaction()?;
         let outcome = work()?;
+        // SQLite would go on writing to a file that has been deleted.
+        if let Some(path) = self.0.path().filter(|path| !Path::new(path).exists()) {
+            return Err(Error(format!("{path} has been moved or deleted")));
+        }
         Ok(transaction.commit().map(|()| outcome)?)
     }
 

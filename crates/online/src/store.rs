@@ -16,6 +16,8 @@ use crate::writer::{Command, Writer};
 use crate::{Error, OnlineTable, Rejected, Result, StreamPosition, Write};
 
 const FILE: &str = "online.db";
+/// Tells a store that has been lost from one that was never made.
+const MADE: &str = "online.made";
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
@@ -42,7 +44,32 @@ fn stopped<T>(_: T) -> Error {
 
 impl Store {
     pub fn exists(home: &Path) -> bool {
-        home.join(FILE).exists()
+        home.join(FILE).exists() || home.join(MADE).exists()
+    }
+
+    fn require_present(home: &Path) -> Result<()> {
+        match home.join(MADE).exists() && !home.join(FILE).metadata().is_ok_and(|file| file.len() > 0) {
+            true => Err(Error(format!(
+                "{} is missing or empty; put it back, or remove {MADE} to start without online rows",
+                home.join(FILE).display()
+            ))),
+            false => Ok(()),
+        }
+    }
+
+    /// Fails with the first fault of the home's store.
+    pub fn check(home: &Path) -> Result<()> {
+        let path = home.join(FILE);
+        Self::require_present(home)?;
+        path.exists()
+            .then(|| Log::check(&path))
+            .transpose()
+            .map(drop)
+            .map_err(|fault| Error(format!("{}: {fault}", path.display())))
+    }
+
+    pub async fn checkpoint(&self) -> Result<()> {
+        self.call(|writer| writer.log.checkpoint()).await
     }
 
     /// Blocks while another process has it open, for a time.
@@ -61,8 +88,10 @@ impl Store {
                 TryLockError::Error(error) => return Err(error.into()),
             }
         }
+        Self::require_present(home)?;
         let (log, shared, (commands, queue)) =
             (Log::open(&home.join(FILE))?, Arc::<Shared>::default(), mpsc::channel());
+        File::create(home.join(MADE))?;
         let mut writer =
             Writer { shared: Arc::clone(&shared), last_sequence: log.last_sequence()?, log, metastore, memory_limit };
         writer.log.prepared_commits()?.iter().try_for_each(|commit| writer.settle(commit))?;

@@ -10,7 +10,7 @@ use lakemill_metastore::{Table, Transaction};
 
 use crate::index::sequences;
 use crate::table::indexes_of;
-use crate::writer::{ALL, Writer, now};
+use crate::writer::{ALL, Writer};
 use crate::{OnlineTable, Result, Write};
 
 /// Writes wait meanwhile, so much is left for the next turn.
@@ -46,8 +46,10 @@ impl Writer {
         }
         let (mut deleted, mut count) = (Vec::new(), 0);
         if declared.iter().all(|index| index.ttl.expires()) {
-            let ((histories, expired), columns) =
-                (rows.scan(&table.definition, now())?, (0..rows.schema.fields().len()).collect_vec());
+            let ((histories, expired), columns) = (
+                rows.scan(&table.definition, lakemill_metastore::cautious_now())?,
+                (0..rows.schema.fields().len()).collect_vec(),
+            );
             for history in histories {
                 for old in history.read(
                     0..history.visible.start.min(MAX_EXPIRED_AT_ONCE.saturating_sub(count)),

@@ -88,8 +88,17 @@ fn metadata(table: &Table, stored_names: &[String]) -> Result<Action> {
     Ok(Action::Metadata(metadata.with_table_id(table.id.as_str().to_owned())?.with_name(table.definition.to_string())?))
 }
 
+pub(crate) fn folder(table_folder: &Location) -> Location {
+    table_folder.child("_delta_log")
+}
+
 pub(crate) fn entry_location(table_folder: &Location, version: i64) -> Location {
-    table_folder.child(&format!("_delta_log/{version:020}.json"))
+    folder(table_folder).child(&format!("{version:020}.json"))
+}
+
+pub(crate) fn is_well_formed(entry: &[u8]) -> bool {
+    entry.ends_with(b"\n")
+        && serde_json::Deserializer::from_slice(entry).into_iter::<Action>().all(|action| action.is_ok())
 }
 
 pub(crate) async fn write(mounts: &Mounts, table_folder: &Location, version: i64, actions: &str) -> Result<()> {

@@ -8,6 +8,8 @@ pub enum Error {
     Io { path: PathBuf, source: std::io::Error },
     #[error("a committed change to {subject} has not reached its files, and will once this is put right: {cause}")]
     Unpublished { subject: String, cause: String },
+    #[error("{0}")]
+    Refused(String),
     #[error(transparent)]
     Metastore(#[from] lakemill_metastore::Error),
     #[error(transparent)]

@@ -5,7 +5,10 @@
 //! publication lock rolls those forward, so a crash at any moment leaves a table wholly old or wholly new.
 
 mod appender;
+mod backup;
+mod checked_file;
 mod delta_log;
+mod doctor;
 mod effect;
 mod error;
 mod folders;
@@ -19,6 +22,8 @@ mod transaction;
 mod warehouse;
 mod workplace;
 
+pub use backup::restore;
+pub use checked_file::CheckedFile;
 pub use delta_log::stored_names;
 pub use error::{Error, Result};
 pub use folders::{FolderFile, Listing, Placement};

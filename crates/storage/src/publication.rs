@@ -45,6 +45,7 @@ impl Settled {
 impl Warehouse {
     /// Finishes what a killed process had committed.
     pub async fn recover(&self) -> Result<()> {
+        self.follow_tables().await?;
         if self.metastore().read()?.has_pending_effects()? {
             self.roll_forward().await?;
         }

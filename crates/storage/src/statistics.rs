@@ -19,6 +19,21 @@ pub struct FileStatistics {
 }
 
 impl FileStatistics {
+    /// Each column that has bounds in this JSON, with them. A date is a number of days.
+    pub fn bounds(json: &str) -> Vec<(String, f64, f64)> {
+        let own: Self = serde_json::from_str(json).unwrap_or_default();
+        let days = |value: &Value| Some(value.as_str()?.parse::<chrono::NaiveDate>().ok()?.to_epoch_days().into());
+        let number = |value: &Value| value.as_f64().or_else(|| days(value));
+        let of_column =
+            |(name, least): (String, Value)| Some((number(own.max_values.get(&name)?)?, number(&least)?, name));
+        own.min_values
+            .clone()
+            .into_iter()
+            .filter_map(of_column)
+            .map(|(most, least, name)| (name, least, most))
+            .collect()
+    }
+
     /// `columns` have their stored names.
     pub(crate) fn of(columns: &[Column], footer: &ParquetMetaData) -> Self {
         let mut all = Self { num_records: footer.file_metadata().num_rows(), ..Self::default() };

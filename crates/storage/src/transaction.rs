@@ -122,7 +122,7 @@ impl Transaction {
             let mut effects: Vec<_> = swaps.into_iter().map(Effect::Swap).collect();
             effects.extend(table_effects(&committed, now)?);
             record.map(|record| record(writer)).transpose()?;
-            effects.extend(self.expire(writer, &vacuums, now)?);
+            effects.extend(self.expire(writer, &vacuums, now.min(metastore::cautious_now()))?);
             let own = effects.iter().map(|effect| writer.queue_effect(effect)).collect::<Result<HashSet<_>, _>>()?;
             Ok((committed, own))
         })?;
@@ -154,7 +154,7 @@ impl Transaction {
         for (table, retention) in vacuums {
             files.extend(writer.expire_files(Some(table), ago(*retention))?);
         }
-        let mut tables = writer.expire_results(self.warehouse.keeping.reuse_budget, now)?;
+        let mut tables = writer.expire_results(self.warehouse.keeping.reuse_budget)?;
         tables.extend(writer.expire_tables(ago(self.warehouse.keeping.retention), ago(SUPERSEDED_RETENTION))?);
         let files = files.into_iter().map(|(table, paths)| Effect::DeleteFiles { table, paths });
         Ok(files.chain(tables.into_iter().map(|table| Effect::DeleteTable { table })).collect())

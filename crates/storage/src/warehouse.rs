@@ -1,6 +1,8 @@
 //! A home: where each thing lives in it.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,8 +10,20 @@ use lakemill_files::{Location, Mounts, create_folder_durably};
 use lakemill_metastore::{Metastore, TableId};
 use lakemill_types::fold;
 
-use crate::Result;
-use crate::error::AtPath;
+use crate::error::{AtPath, unless_missing};
+use crate::{Error, Result};
+
+pub(crate) const METASTORE_FILE: &str = "metastore.db";
+pub(crate) const ONLINE_FILE: &str = "online.db";
+/// Holds the place of the managed tables, while that is not the home.
+const TABLES_FILE: &str = "tables.place";
+
+/// A home and its backups hold password hashes and keys. A folder that exists keeps its permissions.
+pub(crate) fn create_private_folder(folder: &Path) -> Result<()> {
+    let is_new = !folder.exists();
+    create_folder_durably(folder).at(folder)?;
+    is_new.then(|| fs::set_permissions(folder, fs::Permissions::from_mode(0o700))).transpose().map(drop).at(folder)
+}
 
 pub struct Warehouse {
     home: PathBuf,
@@ -32,14 +46,53 @@ pub struct Keeping {
 impl Warehouse {
     /// Opens a home, making it on first use.
     pub fn open(home: &Path, mounts: &BTreeMap<String, String>, keeping: Keeping) -> Result<Self> {
-        create_folder_durably(home).at(home)?;
+        create_private_folder(home)?;
         let home = home.canonicalize().at(home)?;
-        let metastore = Metastore::open(&home.join("metastore.db"))?;
+        let (path, has_data) =
+            (home.join(METASTORE_FILE), ["data", ONLINE_FILE].iter().any(|name| home.join(name).exists()));
+        // A new one would know none of that data, and so would have it deleted.
+        if has_data && !path.metadata().is_ok_and(|file| file.len() > 0) {
+            let message = format!(
+                "{} is missing or empty, though the home has data; put it back, or restore a backup",
+                path.display()
+            );
+            return Err(Error::Refused(message));
+        }
+        let metastore = Metastore::open(&path)?;
         let mut mounts = Mounts::new(&home, mounts)?;
         if let Some(target) = &keeping.tables {
             mounts = mounts.with_tables_at(target)?;
         }
         Ok(Self { mounts, home, metastore, keeping })
+    }
+
+    pub fn exists(home: &Path) -> bool {
+        [METASTORE_FILE, "data"].iter().any(|name| home.join(name).exists())
+    }
+
+    /// When the place of the tables is changed, they must all be in the new one.
+    pub(crate) async fn follow_tables(&self) -> Result<()> {
+        let (path, wanted) = (self.home.join(TABLES_FILE), self.keeping.tables.as_ref());
+        let recorded = fs::read_to_string(&path).ok();
+        if recorded.as_ref() == wanted {
+            return Ok(());
+        }
+        let tables = self.metastore.read()?.managed_tables()?;
+        for (table, _) in tables {
+            let files = self.metastore.read()?.held_files(&table.id)?;
+            let there = self.mounts.list(&self.data_folder(&table.id)).await?;
+            let there: std::collections::HashSet<_> =
+                there.iter().map(|file| (file.location.name(), file.size)).collect();
+            if !files.iter().all(|file| there.contains(&(file.path.as_str(), file.size))) {
+                let (old, new) =
+                    (recorded.unwrap_or_else(|| self.home.join("data").display().to_string()), self.mounts.tables());
+                let name = table.definition;
+                return Err(Error::Refused(format!(
+                    "lakemill.tables has changed, and {new} lacks files of {name}; copy {old} there first"
+                )));
+            }
+        }
+        wanted.map_or_else(|| unless_missing(fs::remove_file(&path)), |place| fs::write(&path, place)).at(&path)
     }
 
     pub fn reuse_budget(&self) -> u64 {

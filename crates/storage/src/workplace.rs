@@ -46,7 +46,8 @@ impl Warehouse {
         if !self.metastore().read()?.holds_table(table)? {
             return Ok(self.mounts().remove_tree(&self.data_folder(table)).await?);
         }
-        let held = HashSet::<String>::from_iter(self.metastore().read()?.held_paths(table)?);
+        let held =
+            HashSet::<String>::from_iter(self.metastore().read()?.held_files(table)?.into_iter().map(|file| file.path));
         for file in self.mounts().list(&self.data_folder(table)).await? {
             if file.location.name().contains(tag) && !held.contains(file.location.name()) {
                 self.mounts().remove_file(&file.location).await?;

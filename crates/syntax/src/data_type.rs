@@ -9,7 +9,7 @@ use crate::Error;
 use crate::cursor::Cursor;
 use crate::error::{Parsed, error_at};
 
-const MAX_TYPE_DEPTH: usize = 24;
+pub const MAX_TYPE_DEPTH: usize = 24;
 
 const PLAIN_TYPES: &[(&str, SqlType)] = &[
     ("string", SqlType::String),

@@ -24,7 +24,7 @@ mod tokens;
 mod window;
 
 pub use command::{keywords, parse, parse_expression, parse_query, parse_type};
-pub use data_type::sql_type;
+pub use data_type::{MAX_TYPE_DEPTH, sql_type};
 pub use error::{Error, Position};
 pub use feature::FeatureStatement;
 pub use script::{Piece, Script, split, substitute};

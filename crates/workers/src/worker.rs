@@ -42,12 +42,14 @@ use crate::{JoinUrl, Load, MAX_MESSAGE_BYTES, failure, fault};
 const PAUSES: [Duration; 2] = [Duration::from_millis(3), Duration::from_millis(40)];
 const EAGER_FOR: Duration = Duration::from_secs(2);
 
+type Plan = Arc<dyn ExecutionPlan>;
+
 /// What the caller's plans need of a worker.
 pub struct Abilities {
     pub codec: Arc<dyn PhysicalExtensionCodec>,
     pub runtime: Arc<RuntimeEnv>,
     /// Applied to each task's plan.
-    pub adapt: fn(Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>>,
+    pub adapt: fn(Plan, &RuntimeEnv) -> Result<Plan>,
     pub describe: fn(DataFusionError) -> String,
 }
 
@@ -172,7 +174,7 @@ impl ExecutionEngine for Abilities {
         folder: &str,
         config: &SessionConfig,
     ) -> Result<Arc<dyn QueryStageExecutor>> {
-        let plan = (self.adapt)(plan)?;
+        let plan = (self.adapt)(plan, &self.runtime)?;
         let stage = DefaultExecutionEngine::new()
             .create_query_stage_exec(job, stage, task, partitions, plan, folder, config)?;
         Ok(Arc::new(Described(stage, self.describe)))

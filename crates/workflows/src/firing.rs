@@ -16,6 +16,8 @@ use crate::{Result, Workspace, fail};
 
 /// A due time that is noticed later than this was missed.
 const GRACE_MILLISECONDS: i64 = 60_000;
+/// A clock that goes back by less repeats no due time; one that goes back by more was wrong.
+pub(crate) const CLOCK_SLACK_MILLISECONDS: i64 = 3_600_000;
 const TIMES_PREVIEWED: usize = 5;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -78,6 +80,20 @@ impl Workspace {
                     let trigger = workflow.trigger(&state.name)?;
                     let due_at = first_due(trigger, is_started, now)?;
                     writer.put_trigger(&TriggerState { is_started, due_at, ..state }, &trigger.subjects())?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Triggers that a clock left far in the future become due at their next time from now.
+    pub(crate) fn rewind_triggers(&self) -> Result<()> {
+        self.change(|writer, now| {
+            for state in writer.due_triggers(i64::MAX)? {
+                let workflow = Workflow::find(writer, &state.workflow, LATEST)?;
+                let Some(schedule) = workflow.trigger(&state.name)?.schedule()? else { continue };
+                if state.due_at > schedule.next_after(now + CLOCK_SLACK_MILLISECONDS) {
+                    writer.set_trigger_due(&state, schedule.next_after(now))?;
                 }
             }
             Ok(())

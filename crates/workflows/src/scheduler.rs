@@ -14,6 +14,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::drive::drive;
+use crate::firing::CLOCK_SLACK_MILLISECONDS;
 use crate::runs::{end_run, find_run};
 use crate::{Error, Result, Workspace};
 
@@ -87,6 +88,8 @@ pub struct Scheduler {
     /// The last change to runs that has been acted on.
     seen: i64,
     reviewed: Option<Instant>,
+    /// What the clock said at the last look.
+    looked_at: i64,
     has_open_runs: bool,
 }
 
@@ -99,7 +102,7 @@ impl Scheduler {
     /// A home may have one for [`Driver::Server`] at a time.
     pub fn new(workspace: Workspace, driver: Driver) -> Self {
         let (driving, calls) = Default::default();
-        Self { workspace, driver, driving, calls, seen: -1, reviewed: None, has_open_runs: true }
+        Self { workspace, driver, driving, calls, seen: -1, reviewed: None, looked_at: i64::MAX, has_open_runs: true }
     }
 
     /// Never returns. Faults, such as a full disk, are logged and outlasted.
@@ -140,6 +143,11 @@ impl Scheduler {
             }
         }
         if matches!(self.driver, Driver::Server) {
+            let now = self.workspace.clock.now();
+            if now + CLOCK_SLACK_MILLISECONDS < self.looked_at {
+                self.workspace.rewind_triggers()?;
+            }
+            self.looked_at = now;
             self.workspace.fire_due_triggers()?;
             self.call_webhooks()?;
         }

@@ -57,6 +57,9 @@ impl Binder<'_> {
             fail!("with its views and WITH clauses expanded, the statement has more than {MAX_QUERIES} queries");
         }
         let outer_ctes = self.ctes.len();
+        if query.with.as_ref().is_some_and(|with| with.cte_tables.len() > MAX_QUERIES / 4) {
+            fail!("WITH may define at most {} queries", MAX_QUERIES / 4);
+        }
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
             let name = &cte.alias.name;
             if self.ctes[outer_ctes..].iter().any(|other| same_name(&other.alias.name.value, &name.value)) {

@@ -6,12 +6,22 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column as PlanColumn, DFSchema};
 use datafusion::logical_expr::{EmptyRelation, Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, SortExpr};
 use lakemill_functions::Typed;
+use lakemill_syntax::MAX_TYPE_DEPTH;
 use lakemill_syntax::ast::TableAlias;
 use lakemill_types::{Column, SqlType};
 
 use super::subquery;
 use crate::error::{Result, fail, refuse};
 use crate::work::Work;
+
+fn depth(sql_type: &SqlType) -> usize {
+    match sql_type {
+        SqlType::Array(item) => 1 + depth(item),
+        SqlType::Map(key, value) => 1 + depth(key).max(depth(value)),
+        SqlType::Struct(members) => 1 + members.iter().map(|(_, member)| depth(member)).max().unwrap_or(0),
+        _ => 0,
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
@@ -78,6 +88,9 @@ impl Relation {
     pub fn project_as(self, work: &Work, values: Vec<(Field, Expr)>) -> Result<Self> {
         let (mut fields, mut exprs) = (Vec::new(), Vec::new());
         for (field, expr) in values {
+            if depth(&field.sql_type) > MAX_TYPE_DEPTH {
+                fail!("the type of `{}` is nested more than {MAX_TYPE_DEPTH} deep", field.name);
+            }
             exprs.push(field.from(subquery::lower_value(work, expr, self.plan.schema())?));
             fields.push(field);
         }

@@ -13,6 +13,9 @@ use super::{Binder, Field, Relation};
 use crate::error::{Result, fail};
 use crate::work::Work;
 
+/// Each is a join.
+const MAX_COMPARISONS: usize = 128;
+
 /// The type that holds all of `types`, which are those of column `index`.
 pub(super) fn widest<'t>(mut types: impl Iterator<Item = &'t SqlType>, index: usize, clause: &str) -> Result<SqlType> {
     types.try_fold(SqlType::Void, |widest, next| match functions::common_type(&widest, next) {
@@ -64,6 +67,14 @@ impl Binder<'_> {
         {
             written.push(right);
             first = left;
+        }
+        let is_comparison =
+            |own: &SetExpr| matches!(own, SetExpr::SetOperation { op, .. } if *op != SetOperator::Union);
+        let chain = std::iter::successors(Some(operation), |own| {
+            if let SetExpr::SetOperation { left, .. } = own { Some(left) } else { None }
+        });
+        if *op != SetOperator::Union && chain.filter(|own| is_comparison(own)).count() > MAX_COMPARISONS {
+            fail!("at most {MAX_COMPARISONS} INTERSECTs and EXCEPTs may follow each other");
         }
         let mut branches = vec![self.body(first)?];
         for body in written.into_iter().rev() {

@@ -22,6 +22,9 @@ use super::{Binder, Relation, Scope};
 use crate::error::{Result, fail};
 use crate::work::Work;
 
+/// DataFusion takes twice as long for each level.
+const MAX_SUBQUERY_DEPTH: usize = 12;
+
 type PlanResult<T> = datafusion::error::Result<T>;
 
 fn subquery(plan: LogicalPlan) -> Subquery {
@@ -35,6 +38,9 @@ pub(crate) fn holds_subquery(expr: &Expr) -> bool {
 
 impl Binder<'_> {
     fn correlated(&mut self, query: &ast::Query, scope: Scope) -> Result<Relation> {
+        if self.outer.len() == MAX_SUBQUERY_DEPTH {
+            fail!("subqueries in expressions are nested more than {MAX_SUBQUERY_DEPTH} deep");
+        }
         self.outer.push(scope.fields.to_vec());
         let rows = self.query(query);
         self.outer.pop();

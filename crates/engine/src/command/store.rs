@@ -75,6 +75,12 @@ impl Destination {
             fail!("{} is a materialized view; only REFRESH changes its rows", table.definition);
         }
         let destination = Self::of(work, table)?;
+        if let Layout::Managed { folder, .. } = &destination.layout
+            && let Some(path) = folder.on_host().filter(|path| !table.temporary && !path.exists())
+            && !work.transaction.catalog().history(table)?.is_empty()
+        {
+            fail!("{}, the folder of {}, has gone; put it back, or drop the table", path.display(), table.definition);
+        }
         work.transaction.catalog().describe(table, operation)?;
         Ok(destination)
     }

@@ -69,7 +69,7 @@ pub(super) async fn filter_out_duplicates(work: &Work, plan: LogicalPlan) -> Res
 }
 
 /// The one table that a plan only filters and projects, the same way each time.
-fn repeatable_scan(plan: &LogicalPlan) -> Option<&TableScan> {
+pub(crate) fn repeatable_scan(plan: &LogicalPlan) -> Option<&TableScan> {
     match plan {
         _ if plan.expressions().iter().any(|expr| expr.is_volatile() || crate::bind::holds_subquery(expr)) => None,
         LogicalPlan::TableScan(scan) => Some(scan),

@@ -19,6 +19,7 @@ mod window;
 mod write;
 
 pub(crate) use buckets::used_bytes;
+pub(crate) use distinct::repeatable_scan;
 pub(crate) use first_two::{first_two, first_two_function};
 pub(crate) use memory::MemoryUsage;
 pub(crate) use operator::{FeatureNode, FeatureOperator};

@@ -50,6 +50,7 @@ pub(super) fn in_batches(batches: Batches, rows: usize) -> Batches {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a plan has few")]
 pub(crate) enum FeatureNode {
     Windows(Windows),
     LastJoin(LastJoin),

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering;
 use arrow::array::RecordBatch;
 use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::datasource::source_as_provider;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
@@ -25,15 +24,13 @@ use super::runtime::runtime;
 use super::spilling::SpillLargeInputs;
 use super::window::bound_windows;
 use crate::error::Result;
-use crate::scan::{LooseFile, OnlineSource, RangeSource, RemoteSource, TableSource};
+use crate::joins;
+use crate::scan::estimated_rows;
 use crate::ship::Shipment;
 use crate::work::Work;
 
 /// Up to here one stream is faster than several, and gives rows in the same order every time.
 const SMALL_INPUT_ROWS: u64 = 20_000;
-
-/// What a source outside the warehouse is taken to have, so that it is planned to spill.
-const UNCOUNTED_ROWS: u64 = 1 << 32;
 
 pub(crate) struct Prepared {
     logical: LogicalPlan,
@@ -77,27 +74,36 @@ impl Prepared {
     }
 
     pub(super) async fn of_optimized(work: &Work, plan: LogicalPlan, shipment: Option<Shipment>) -> Result<Self> {
-        let (limit, logical) = (work.memory_limit(), lakemill_functions::share_json_parses(plan)?);
-        let shape = Shape::of(&logical).await?;
+        let (limit, shape) = (work.memory_limit(), Shape::of(&plan).await?);
+        let threads = match shape.input_rows <= SMALL_INPUT_ROWS || work.one_stream.load(Ordering::Relaxed) {
+            true => None,
+            false => Some(shipment.as_ref().map_or(work.allotment.threads, |own| own.threads)),
+        };
+        let (plan, join_modes) = match threads {
+            Some(threads) if let Some((plan, modes)) = joins::arrange(&plan, threads, limit).await? => {
+                (plan, Some(modes))
+            }
+            _ => (plan, None),
+        };
+        let logical = lakemill_functions::share_json_parses(plan)?;
 
         let has_room_for_sets = shape.input_rows.saturating_mul(SET_ENTRY_BYTES) < limit as u64;
         let logical = if has_room_for_sets { logical } else { without_sets(work, logical)? };
 
-        let mut config = configuration(work);
+        let mut config = configuration(work).with_target_partitions(threads.unwrap_or(1));
         // Dealing batches out would undo a sort under the casts of an INSERT.
         config.options_mut().optimizer.enable_round_robin_repartition = !shape.sorts;
         let mut rules = PhysicalOptimizer::new().rules;
         match &shipment {
-            Some(shipment) => config = shipment.configure(config).with_target_partitions(shipment.threads),
+            Some(shipment) => config = shipment.configure(config),
             None => {
                 let before_distribution =
                     rules.iter().position(|rule| rule.name() == "LimitedDistinctAggregation").map_or(0, |at| at + 1);
                 rules.insert(before_distribution, Arc::new(SpillLargeInputs { memory_limit: limit }));
             }
         }
-        if shape.input_rows <= SMALL_INPUT_ROWS || work.one_stream.load(Ordering::Relaxed) {
-            config = config.with_target_partitions(1);
-        }
+        config.options_mut().optimizer.join_reordering = join_modes.is_none();
+        rules.splice(0..0, join_modes.map(|modes| Arc::new(modes) as _));
         // Spills go to the home, where a sweep finds those of a killed process.
         let scratch = (shape.input_rows > SMALL_INPUT_ROWS).then(|| work.transaction.scratch()).transpose()?;
         let (spills, places) = (scratch.as_ref().map(|own| own.folder()), work.mounts().as_direct());
@@ -110,7 +116,7 @@ impl Prepared {
         let plan = DefaultPhysicalPlanner::with_extension_planners(vec![features])
             .create_physical_plan(&logical, &state)
             .await?;
-        let plan = if shipment.is_some() { Shipment::pack(plan)? } else { bound_windows(plan)? };
+        let plan = if shipment.is_some() { Shipment::pack(plan, state.runtime_env())? } else { bound_windows(plan)? };
         let shares_work = |node: &Arc<dyn ExecutionPlan>| {
             node.name().contains("Join") && node.output_partitioning().partition_count() > 1
         };
@@ -127,7 +133,9 @@ impl Prepared {
     /// For EXPLAIN, if workers were wanted.
     pub fn whereabouts(&self) -> Option<String> {
         match &self.shipment {
-            Ok(own) => own.as_ref().map(|own| format!("Runs on {} workers, with {} threads", own.workers, own.threads)),
+            Ok(own) => {
+                own.as_ref().map(|own| format!("Runs on workers: {} joined, threads: {}", own.workers, own.threads))
+            }
             Err(obstacle) => Some(format!("Runs on the server: {}", obstacle.message())),
         }
     }
@@ -206,25 +214,14 @@ impl Shape {
         let (mut shape, mut scans) = (Self { input_rows: 0, sorts: false }, Vec::new());
         plan.apply_with_subqueries(|node| {
             match node {
-                LogicalPlan::TableScan(scan) => scans.push((source_as_provider(&scan.source)?, scan.filters.clone())),
+                LogicalPlan::TableScan(scan) => scans.push(scan.clone()),
                 LogicalPlan::Sort(_) => shape.sorts = true,
                 _ => {}
             }
             Ok(TreeNodeRecursion::Continue)
         })?;
-        for (provider, filters) in scans {
-            shape.input_rows = shape.input_rows.saturating_add(match provider.downcast_ref::<TableSource>() {
-                Some(table) => table.estimated_rows(&filters).await?,
-                None if let Some(online) = provider.downcast_ref::<OnlineSource>() => {
-                    online.snapshot(&filters).await?.rows() as u64
-                }
-                None if provider.downcast_ref::<RemoteSource>().is_some()
-                    || provider.downcast_ref::<LooseFile>().is_some() =>
-                {
-                    UNCOUNTED_ROWS
-                }
-                None => provider.downcast_ref::<RangeSource>().map_or(0, |range| range.rows as u64),
-            });
+        for scan in scans {
+            shape.input_rows = shape.input_rows.saturating_add(estimated_rows(&scan).await?);
         }
         Ok(shape)
     }

@@ -19,6 +19,7 @@ pub(crate) use files::{Files, PartitionKey};
 pub(crate) use folder::format_of;
 pub(crate) use leaf::Leaf;
 pub(crate) use loose_file::LooseFile;
+pub(crate) use managed::with_checks;
 pub(crate) use online::OnlineSource;
 pub(crate) use partitions::{matching_partitions, partition_batch};
 pub(crate) use range::RangeSource;
@@ -39,4 +40,17 @@ pub(crate) fn position_in(scan: &datafusion::logical_expr::TableScan) -> Option<
     let columns =
         parts.into_iter().filter_map(|name| scan.projected_schema.qualified_field_with_unqualified_name(name).ok());
     columns.map(datafusion::logical_expr::Expr::from).reduce(std::ops::Add::add)
+}
+
+pub(crate) async fn estimated_rows(scan: &datafusion::logical_expr::TableScan) -> crate::Result<u64> {
+    /// What a source outside the warehouse is taken to have, so that it is planned to spill.
+    const UNCOUNTED_ROWS: u64 = 1 << 32;
+    let provider = datafusion::datasource::source_as_provider(&scan.source)?;
+    Ok(match provider.downcast_ref::<TableSource>() {
+        Some(table) => table.estimated_rows(&scan.filters).await?,
+        None if let Some(online) = provider.downcast_ref::<OnlineSource>() => {
+            online.snapshot(&scan.filters).await?.rows() as u64
+        }
+        None => provider.downcast_ref::<RangeSource>().map_or(UNCOUNTED_ROWS, |range| range.rows as u64),
+    })
 }

@@ -194,6 +194,18 @@ impl TableSource {
             return Ok(Files::Managed(all));
         }
         let (listing, mut all) = (self.transaction.listing().await?, Vec::new());
+        if self.table.definition.properties.get("transactional").is_some_and(|own| own.eq_ignore_ascii_case("true")) {
+            for location in partitions.iter().filter_map(|partition| partition.location.as_ref()) {
+                let (_, folders) = listing.children(&Location::parse(location)?).await?;
+                if let Some(own) =
+                    folders.iter().find(|own| ["base_", "delta_"].iter().any(|start| own.name().starts_with(start)))
+                {
+                    crate::error::fail!(
+                        "{own} belongs to a Hive ACID table, which cannot be read; copy its rows to a plain table in Hive"
+                    );
+                }
+            }
+        }
         for (partition, key) in partitions.into_iter().zip(keys) {
             let Some(location) = partition.location else { continue };
             let files = listing.files(&Location::parse(&location)?, self.recursive).await?;
@@ -270,7 +282,8 @@ pub(crate) async fn matching_files(transaction: &Transaction, pattern: &Location
         }
     }
     if files.is_empty() {
-        crate::error::fail!("no files match {pattern}");
+        let hint = if pattern.scheme().is_empty() { "; a path of this machine begins with file://" } else { "" };
+        crate::error::fail!("no files match {pattern}{hint}");
     }
     Ok(files)
 }

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 use datafusion_proto::bytes::{
@@ -81,7 +82,7 @@ impl Shipment {
     }
 
     /// The plan as workers take it. An error names what they cannot.
-    pub fn pack(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    pub fn pack(plan: Arc<dyn ExecutionPlan>, runtime: &Arc<RuntimeEnv>) -> Result<Arc<dyn ExecutionPlan>> {
         let packed =
             plan.transform_up(|node| match node.downcast_ref::<Streams>().map(|scan| (&scan.leaf, &scan.label)) {
                 Some((Some(Leaf::Folder(scan)), _)) if let Some(file) = &scan.private_file => {
@@ -93,7 +94,8 @@ impl Shipment {
             })?;
         // Better found out here than by a worker.
         let bytes = physical_plan_to_bytes_with_extension_codec(Arc::clone(&packed.data), &Codec::default())?;
-        let context = SessionStateBuilder::new().with_default_features().build().task_ctx();
+        let context =
+            SessionStateBuilder::new().with_runtime_env(Arc::clone(runtime)).with_default_features().build().task_ctx();
         physical_plan_from_bytes_with_extension_codec(&bytes, &context, &Codec::default())?;
         Ok(packed.data)
     }

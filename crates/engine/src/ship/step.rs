@@ -41,6 +41,7 @@ pub(crate) struct Writing {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a plan has few")]
 pub(super) enum Step {
     Read(Leaf),
     /// Each stream gives one row, which lists its files.

@@ -26,7 +26,7 @@ pub async fn join_as_worker(
     let abilities = Abilities {
         runtime: exec::runtime(&Arc::default(), memory, threads, Some(folder), site.places.clone())?,
         codec: Arc::new(Codec(Some(site))),
-        adapt: exec::spill_where_needed,
+        adapt: |plan, runtime| exec::spill_where_needed(crate::scan::with_checks(plan, runtime)?),
         describe: |error| Error::from(error).to_string(),
     };
     Ok(Worker::join(url, listen, threads, folder, abilities).await?)

@@ -18,7 +18,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves};
 use parquet::basic::Compression;
 use parquet::errors::Result;
-use parquet::file::metadata::ParquetMetaData;
+use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
@@ -26,6 +26,7 @@ use parquet::schema::types::ColumnDescPtr;
 use self::chunk::Chunk;
 use self::integers::Integers;
 use self::strings::Strings;
+use crate::checksums::{self, Summing};
 
 const ROW_GROUP_ROWS: usize = 256 << 10;
 const ROW_GROUP_BYTES: usize = 64 << 20;
@@ -52,7 +53,7 @@ trait Values: Send {
 }
 
 pub struct ParquetWriter<W: Write + Send> {
-    file: SerializedFileWriter<W>,
+    file: SerializedFileWriter<Summing<W>>,
     library: ArrowRowGroupWriterFactory,
     uses_own_encoders: bool,
     columns: Vec<Column>,
@@ -75,7 +76,8 @@ impl<W: Write + Send> ParquetWriter<W> {
             .set_dictionary_page_size_limit(256 << 10)
             .build();
         let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-        let (file, library) = ArrowWriter::try_new_with_options(sink, schema, options)?.into_serialized_writer()?;
+        let (file, library) =
+            ArrowWriter::try_new_with_options(Summing::new(sink), schema, options)?.into_serialized_writer()?;
         Ok(Self { file, library, uses_own_encoders: false, columns: Vec::new(), rows: 0 })
     }
 
@@ -161,7 +163,11 @@ impl<W: Write + Send> ParquetWriter<W> {
         if self.rows > 0 {
             self.end_row_group()?;
         }
-        self.file.finish()
+        self.file.flush()?;
+        let checksums = self.file.inner_mut().begin_footer();
+        self.file.append_key_value_metadata(KeyValue::new(checksums::KEY.to_owned(), checksums));
+        let metadata = self.file.finish()?;
+        Ok(self.file.inner_mut().end_footer().map(|()| metadata)?)
     }
 }
 

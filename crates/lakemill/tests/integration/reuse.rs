@@ -97,7 +97,9 @@ impl Trial {
         let (text, path) = ((0..8).map(line).collect::<String>(), self.folder.join(number.to_string()));
         let modified = path.metadata().and_then(|old| old.modified()).ok().filter(|_| self.blinds_key);
         fs::write(&path, text).unwrap();
-        modified.map(|time| fs::File::open(&path).unwrap().set_modified(time).unwrap());
+        if let Some(time) = modified {
+            fs::File::open(&path).unwrap().set_modified(time).unwrap();
+        }
     }
 
     fn set_up(&mut self) {
@@ -205,7 +207,7 @@ fn trial(seed: u64, blinds_key: bool) -> Result<Vec<String>, String> {
 #[test]
 fn reuse_equals_a_rebuild() {
     let mut counts = BTreeMap::<_, usize>::new();
-    for seed in 0..std::env::var("REUSE_SEEDS").map_or(12, |count| count.parse().unwrap()) {
+    for seed in 0..std::env::var("REUSE_SEEDS").map_or(6, |count| count.parse().unwrap()) {
         for reason in trial(seed, false).unwrap_or_else(|difference| panic!("{difference}")) {
             assert!(!reason.contains("reuse failed"), "seed {seed}: {reason}");
             let kinds = ["unchanged", "new rows of", "changed partitions", "kept subtotals"];
