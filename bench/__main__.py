@@ -3,12 +3,26 @@
 import argparse
 from pathlib import Path
 
-from bench import backfill, chain, flows, interfaces, latency, logs, medallion, reuse, serving, studio, tpch, workers
+from bench import (
+    backfill,
+    chain,
+    flows,
+    interfaces,
+    latency,
+    loads,
+    logs,
+    medallion,
+    reuse,
+    serving,
+    studio,
+    tpch,
+    workers,
+)
 from bench.measure import WORKLOADS, Bench
 from bench.pipeline import Pipeline
 
 WITH_SPARK = ("medallion", "logs", "backfill", "tpch", "workers")
-ALWAYS_WITH_PEERS = ("chain", "flows", "serving")
+ALWAYS_WITH_PEERS = ("chain", "flows", "loads", "serving")
 
 
 def main() -> None:
@@ -36,6 +50,8 @@ def main() -> None:
     night = workloads.add_parser("logs", help="JSON log lines to a detail and a summary table")
     night.add_argument("--lines", type=int, nargs="+", default=[3_000_000])
     night.add_argument("--sql", type=Path, default=WORKLOADS / "logs.sql")
+    formats = workloads.add_parser("loads", help="imports of other formats, online rows, and thousands of tables")
+    formats.add_argument("--scale", type=float, default=1)
     workloads.add_parser("latency", help="whole small processes, also on a table with 10,000 partitions")
     tasks = workloads.add_parser("chain", help="a workflow of trivial tasks, one after another")
     tasks.add_argument("--tasks", type=int, nargs="+", default=[40])
@@ -85,6 +101,8 @@ def main() -> None:
             serving.compare(bench, window, args.sql.resolve())
     elif args.workload == "interfaces":
         interfaces.measure(bench)
+    elif args.workload == "loads":
+        loads.compare(bench, args.scale)
     elif args.workload == "flows":
         flows.compare(bench)
     elif args.workload == "studio":

@@ -5,9 +5,9 @@ same work in their own SQL and parse each line once: with their JSON readers, an
 all paths.
 """
 
-import json
-import random
 from pathlib import Path
+
+import duckdb
 
 from bench.measure import Bench, require_equal
 from bench.peers import DUCKDB, SPARK, sql_peers
@@ -51,28 +51,24 @@ PEERS = {DUCKDB: ([], DUCKDB_DETAILS), SPARK: ([SPARK_SOURCE], {"Spark": SPARK_D
 SUMMARY = """select goods_id, platform, count(*) events, count(distinct uid) users, sum(if(act = 2, price, 0)) paid
     from detail group by goods_id, platform"""
 
+LINES = """create macro pick(n, salt, most) as cast(hash(n * 16 + salt) % most as bigint);
+copy (select to_json({{
+    uid: if(pick(n, 1, 50) > 0, pick(n, 2, 1000000), null), session: left(md5(n::text), 24),
+    device: {{platform: ['android', 'ios', 'web'][1 + pick(n, 3, 3)],
+        brand: ['华为', '小米', 'Apple', 'OPPO', 'vivo'][1 + pick(n, 4, 5)],
+        ver: concat('3.', pick(n, 5, 10), '.', pick(n, 6, 4))}},
+    act: 1 + pick(n, 7, 5), goods: {{id: pick(n, 8, 20000), price: (100 + pick(n, 9, 99900)) / 100}},
+    page: concat('/goods/', pick(n, 10, 1000)), ts: 1715990400000 + pick(n, 11, 86400000)
+}}) from range({lines}) t(n)) to '{file}' (format csv, header false, quote '', delimiter '\t')"""
+
 
 def generate(bench: Bench, lines: int) -> Path:
     file = bench.data / f"logs-{lines}" / "events.json"
     if not file.exists():
         file.parent.mkdir(exist_ok=True)
-        chance, unfinished = random.Random(lines), file.with_name(".unfinished")
-        with unfinished.open("w", encoding="utf-8") as out:
-            for _ in range(lines):
-                event = {
-                    "uid": chance.randrange(1_000_000) if chance.random() < 0.98 else None,
-                    "session": f"{chance.getrandbits(96):024x}",
-                    "device": {
-                        "platform": chance.choice(["android", "ios", "web"]),
-                        "brand": chance.choice(["华为", "小米", "Apple", "OPPO", "vivo"]),
-                        "ver": f"3.{chance.randrange(10)}.{chance.randrange(4)}",
-                    },
-                    "act": chance.randrange(1, 6),
-                    "goods": {"id": chance.randrange(20_000), "price": chance.randrange(100, 100_000) / 100},
-                    "page": f"/goods/{chance.randrange(1000)}",
-                    "ts": 1_715_990_400_000 + chance.randrange(86_400_000),
-                }
-                out.write(json.dumps(event, ensure_ascii=False, separators=(",", ":")) + "\n")
+        unfinished = file.with_name(".unfinished")
+        with duckdb.connect() as maker:
+            maker.execute(LINES.format(lines=lines, file=unfinished))
         unfinished.rename(file)
     return file
 

@@ -5,6 +5,8 @@ import pty
 import select
 import time
 
+from conftest import ROOT
+
 VALUES = r"select 'a,\"b\"\t' s, '' e, null n, 1.50 d, array(1e7) l"
 
 
@@ -66,3 +68,13 @@ def test_the_shell_completes_cancels_and_remembers(mill):
         ("from teah\t;\r", "42\r\n"),
     )
     converse(("", "hive> "), ("\x1b[A\r", "42\r\n"))
+
+
+def test_the_reference_page_is_what_the_program_prints(mill):
+    assert mill("reference") == (ROOT / "docs/reference.md").read_text()
+
+
+def test_bash_completes_commands(mill):
+    script = "source <(lakemill completions bash); COMP_WORDS=(lakemill bac); COMP_CWORD=1;"
+    script += '_lakemill lakemill bac; echo "${COMPREPLY[@]}"'
+    assert sorted(mill.call("bash", "-c", script)[0].split()) == ["backfill", "backup"]

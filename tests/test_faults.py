@@ -1,6 +1,7 @@
 """Each fault gives an error that names its cause and place, loses nothing acknowledged, and passes with its cause."""
 
 import json
+import random
 import shlex
 import shutil
 import sqlite3
@@ -410,3 +411,100 @@ def test_sigterm_in_a_server_s_run_leaves_it_to_the_next(mill, server):
     server.start()
     assert owner.ended(run)["state"] == "succeeded"
     assert owner.rows("select id from t") == [[1]] and owner.rows(ONLINE_ROWS) == [[1, 7]]
+
+
+def test_a_write_does_not_make_a_vanished_table_s_folder_anew(mill):
+    mill.rows("create table t as select 1 id")
+    folder = table_folder(mill, "t")
+    folder.rename(mill.folder / "away")
+    says(failure(mill, "insert into t values (2)"), folder)
+    (mill.folder / "away").rename(folder)
+    assert mill.rows("select id from t") == [[1]]
+
+
+def test_a_server_whose_home_has_vanished_acknowledges_nothing(mill, server):
+    owner = server.owner
+    owner.rows(f"create table t as select 1 id; {ONLINE_TABLE}")
+    assert put(owner, 1)["code"] == 0
+    shutil.rmtree(mill.home)
+    assert put(owner, 2)["code"] != 0
+    says(owner.error("insert into t values (2)")["message"], mill.home)
+
+
+def test_flipped_bits_in_a_data_file_change_no_answer(mill):
+    mill.rows(f"create table t as {noise(1000)}")
+    before, (file,) = mill.rows(totals("t")), table_folder(mill, "t").glob("*.parquet")
+    sound = file.read_bytes()
+    for at in [
+        *range(4, 64, 12),
+        *random.Random(1).sample(range(len(sound)), 5),
+        *range(len(sound) - 400, len(sound), 80),
+    ]:
+        with replaced(file, flipped(sound, at)):
+            output, errors = mill.start("lakemill", "sql", "--format", "json", "-e", totals("t")).communicate()
+            assert file.name in errors if errors else json.loads(output)["rows"] == before, (at, errors)
+            assert "panicked" not in errors
+    assert mill.rows(totals("t")) == before
+
+
+@pytest.mark.parametrize("is_emptied", [False, True])
+@pytest.mark.parametrize("name", ["metastore.db", "online.db"])
+def test_a_lost_store_is_not_made_anew(mill, name, is_emptied):
+    mill.rows(f"create table t as select 1 id; {ONLINE_TABLE}")
+    mill.rows("insert into online table o values ('k', 7, timestamp '2025-01-01')")
+    checkpoint(file := mill.home / name)
+    file.rename(mill.folder / "away")
+    if is_emptied:
+        file.touch()
+    says(failure(mill, ONLINE_ROWS), file)
+    (mill.folder / "away").rename(file)
+    assert mill.rows(ONLINE_ROWS) == [[1, 7]]
+
+
+@pytest.mark.parametrize("name", ["metastore.db", "online.db"])
+def test_a_damaged_write_ahead_log_does_not_undo_commits(mill, server, name):
+    server.owner.rows(f"create table t (id int); {ONLINE_TABLE}")
+    for value in range(5):
+        server.owner.rows(f"insert into t values ({value})")
+        assert put(server.owner, value)["code"] == 0
+    server.process.terminate()
+    server.process.wait()
+    log = mill.home / f"{name}-wal"
+    if log.exists() and log.stat().st_size:
+        log.write_bytes(flipped(log.read_bytes(), log.stat().st_size * 3 // 4))
+    assert mill.rows("select count(*) from t") == [[5]]
+    assert mill.rows(ONLINE_ROWS) == [[5, 10]]
+
+
+def test_a_flipped_bit_in_an_online_row_is_noticed(mill):
+    value = 0x1122334455667788
+    mill.rows(f"{ONLINE_TABLE}; insert into online table o values ('k', {value}, timestamp '2025-01-01')")
+    checkpoint(file := mill.home / "online.db")
+    with replaced(file, flipped(file.read_bytes(), file.read_bytes().rindex(value.to_bytes(8, "little")))):
+        says(failure(mill, ONLINE_ROWS), "online")
+    assert mill.rows(ONLINE_ROWS) == [[1, value]]
+
+
+def test_a_newer_online_store_is_refused_untouched(mill):
+    refuse_newer(mill, "online.db", ["sql", "-e", ONLINE_ROWS])
+
+
+def test_triggers_go_on_when_a_clock_that_was_ahead_is_put_right(mill, jump, unstarted):
+    owner = serve_a_trigger(mill, unstarted)
+    start = due_times(owner)[0]
+    jump(30 * DAY)
+    eventually(lambda: due_times(owner)[-1] > start + 29 * DAY)
+    jump(0)
+    eventually(lambda: due_times(owner)[-1] < start + DAY, seconds=15)
+
+
+def test_a_clock_that_is_briefly_ahead_expires_nothing(mill, jump, unstarted):
+    owner = unstarted.start().owner
+    owner.rows("create table t as select 1 id; drop table t; create table u (id int)")
+    owner.rows("create table o (k string, v bigint, ts timestamp, index (key=k, ts=ts, ttl=7d))")
+    owner.rows("insert into online table o values ('k', 7, current_timestamp())")
+    jump(30 * DAY)
+    owner.rows("insert into u values (1)")
+    jump(0)
+    assert owner.rows("undrop table t; select id from t") == [[1]]
+    assert owner.rows(ONLINE_ROWS) == [[1, 7]]

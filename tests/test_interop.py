@@ -115,3 +115,27 @@ def test_a_sheet_that_is_read_in_pieces_has_each_row_once_and_in_order(mill):
     numbered = "select *, row_number() over () n from large"
     assert mill.rows(f"select count(*), count_if({is_right}) from ({numbered}) own") == [[40000, 40000]]
     assert mill.rows("select * from small") == [[1]]
+
+
+def imported(mill, values, *options, status=0, **writing):
+    parquet.write_table(pa.table({"c": values}), mill.folder / "a.parquet", **writing)
+    said = mill("import", "a.parquet", "--table", "t", *options, status=status)
+    return said if status else mill.rows("select c from t")
+
+
+def test_hive_s_far_timestamps_are_imported_as_they_are(mill):
+    rows = imported(mill, [datetime(9999, 12, 31)], use_deprecated_int96_timestamps=True, store_schema=False)
+    assert rows == [["9999-12-31 00:00:00"]]
+
+
+def test_a_struct_with_a_field_of_nulls_is_imported(mill):
+    assert imported(mill, [{"a": 1, "n": None}]) == [[{"a": 1, "n": None}]]
+
+
+def test_a_time_of_day_is_imported_as_text(mill):
+    assert imported(mill, [datetime(2025, 1, 1, 1, 2, 3).time()]) == [["01:02:03"]]
+
+
+def test_a_tsv_of_commas_is_not_one_column(mill):
+    mill.write({"a.tsv": "id,city\n1,x\n2,y\n"})
+    assert "--delimiter" in mill("import", "a.tsv", "--table", "t", status=1)

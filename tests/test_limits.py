@@ -271,3 +271,53 @@ def test_a_page_has_at_most_100000_rows(owner):
     assert "100000" in owner("GET", f"{path}/results/0?limit=100001", status=400)["error"]["message"]
     page = owner("GET", f"{path}/results/0?limit=100000")
     assert len(page["rows"]) == page["next_offset"] == 100_000
+
+
+HUNGRY = {
+    "scalar subqueries": "select " + nested("(select ", "1", ")", 199),
+    "subqueries in IN": nested("select id from range(2) where id in (", "select 1", ")", 199),
+    "intersect": chain("select #", " intersect ", 4999),
+    "layers": layers("select a from c#", 20_000),
+    "layers of arrays": layers("select array(a) a from c#", 3000),
+    "stored arrays": f"create table deep as select {nested('array(', '1', ')', 199)} a",
+    "long strings": "select sum(length(repeat('x', 200000000 + cast(id as int)))) from range(100)",
+    "long arrays": "select sum(size(sequence(id, 9000000))) from range(1000)",
+}
+
+
+@pytest.mark.parametrize("shape", HUNGRY)
+def test_costly_sql_is_answered_or_refused_within_the_caps(owner, shape):
+    response = owner.send("POST", "/api/sql", {"sql": HUNGRY[shape]})
+    assert response.status_code in (200, 400) and "bug in" not in response.text
+
+
+SWELLING = {
+    "shared.xlsx": (
+        lambda: workbook(
+            [b'<row><c t="s"><v>0</v></c></row>' * 100_000], b"<sst><si><t>%s</t></si></sst>" % (b"x" * 32_000)
+        ),
+        "memory",
+    ),
+    "text.xlsx": (
+        lambda: workbook([b'<row><c t="inlineStr"><is><t>', *[b"x" * (1 << 20)] * 800, b"</t></is></c></row>"]),
+        "memory",
+    ),
+    "cells.xlsx": (lambda: workbook([(b"<row>" + b"<c><v>1</v></c>" * 100 + b"</row>") * 1000] * 400), "memory"),
+    "fields.csv.gz": (lambda: gzip.compress(b"x," * (1 << 19)) * 12, "10000"),
+    "wide.csv": (lambda: chain("c#", ",", 200_000) + "\n" + chain("#", ",", 200_000), "10000"),
+}
+
+
+@pytest.mark.parametrize("name", SWELLING)
+def test_a_file_that_swells_is_refused(owner, name):
+    body, limit = SWELLING[name]
+    assert limit in owner("POST", f"/api/imports?table=t&file={name}", data=body(), status=400)["error"]["message"]
+
+
+def test_a_user_s_requests_past_the_rate_are_refused_and_others_go_on(mill, unstarted):
+    (mill.home / "lakemill.toml").write_text("lakemill.requests_per_second = 2")
+    other, flooder = unstarted.user("mei", "viewer"), unstarted.start().owner
+    refusal = eventually(lambda: (sent := flooder.send("GET", "/api/me")).status_code == 429 and sent.text)
+    assert "2 requests a second" in refusal
+    assert other("GET", "/api/me")["name"] == "mei"
+    eventually(lambda: flooder.send("GET", "/api/me").ok)

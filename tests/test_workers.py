@@ -39,7 +39,9 @@ class Crew:
 
     def same(self, sql):
         """The rows, which must come from the workers and be those that the server alone gives."""
-        assert self.mill.rows(f"explain {sql}")[0][0].startswith("Runs on workers: 2 joined"), self.mill.rows(f"explain {sql}")
+        assert self.mill.rows(f"explain {sql}")[0][0].startswith("Runs on workers: 2 joined"), self.mill.rows(
+            f"explain {sql}"
+        )
         there, here = (sorted(self.mill.rows(prefix + sql), key=repr) for prefix in ("", HERE))
         assert there == here
         return here
@@ -89,11 +91,22 @@ def test_functions_formats_and_writes(crew, mill):
         update counted set n = -n where city = 'c1'""")
     assert mill.rows("select count(*), sum(abs(n)), sum(sign(n)) from counted") == [[21, 60000, 15]]
     crew.same("select city, max(sha1(at)), count_if(n / 7 > 5 and at rlike '0$') from parsed group by city")
-    crew.same("select dt, sort_array(collect_set(city))[2], percentile(n, 0.5), avg(cast(n as decimal(9, 2))) from parsed group by dt")
-    crew.same("select n, rank() over w, sum(n) over (partition by city) from parsed where n % 999 = 0 window w as (order by n)")
+    crew.same(
+        "select dt, sort_array(collect_set(city))[2], percentile(n, 0.5), avg(cast(n as decimal(9, 2)))"
+        " from parsed group by dt"
+    )
+    crew.same(
+        "select n, rank() over w, sum(n) over (partition by city) from parsed where n % 999 = 0"
+        " window w as (order by n)"
+    )
     crew.same("select part, count(*) from parsed lateral view explode(split(at, ' ')) t as part group by part")
-    crew.same("select count(*) from parsed where n > (select avg(n) from parsed) and city not in (select city from counted where n < 0)")
-    assert "n is 59999" in mill("sql", "-e", "select max(if(n = 59999, raise_error(concat('n is ', n)), 0)) from parsed", status=1)
+    crew.same(
+        "select count(*) from parsed where n > (select avg(n) from parsed)"
+        " and city not in (select city from counted where n < 0)"
+    )
+    assert "n is 59999" in mill(
+        "sql", "-e", "select max(if(n = 59999, raise_error(concat('n is ', n)), 0)) from parsed", status=1
+    )
     crew.require_both_worked()
 
 
@@ -111,7 +124,9 @@ def test_a_feature_backfill(crew, mill):
 def test_what_cannot_be_shipped_says_so(crew, mill):
     mill.write({"own/rows": "1\n2\n"})
     mill.rows(f"create external table own (n int) location 'file://{mill.folder}/own'")
-    assert re.fullmatch("Runs on the server: .*rows is not on shared storage", mill.rows("explain select * from own")[0][0])
+    assert re.fullmatch(
+        "Runs on the server: .*rows is not on shared storage", mill.rows("explain select * from own")[0][0]
+    )
     assert mill.rows("select sum(n) from own") == [[3]]
     mill.write({"space/clusters/wide.yaml": "{size: small, distributed: true}"})
     mill("apply", "space")

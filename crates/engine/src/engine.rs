@@ -20,6 +20,8 @@ const REUSE_BUDGET_KEY: &str = "lakemill.reuse_budget";
 const DEFAULT_REUSE_BUDGET: ByteSize = ByteSize::gib(4);
 pub(crate) const TABLES_KEY: &str = "lakemill.tables";
 const PYTHON_KEY: &str = "lakemill.python";
+const REQUEST_RATE_KEY: &str = "lakemill.requests_per_second";
+const DEFAULT_REQUEST_RATE: u64 = 10_000;
 const DEFAULT_RETENTION_HOURS: u64 = 7 * 24;
 
 pub struct Engine {
@@ -35,6 +37,8 @@ pub struct Engine {
     webhooks: BTreeMap<String, String>,
     /// The interpreter of notebooks' Python cells.
     pub python: String,
+    /// Of each user of a server.
+    pub requests_per_second: u64,
 }
 
 #[derive(Default, Deserialize)]
@@ -47,6 +51,8 @@ struct Configuration {
     online_memory_limit: Option<usize>,
     #[serde(skip)]
     python: String,
+    #[serde(skip)]
+    requests_per_second: u64,
     #[serde(flatten)]
     settings: toml::Table,
 }
@@ -55,8 +61,11 @@ impl Engine {
     /// Makes the home on first use, and finishes whatever a killed process had committed.
     pub async fn open(home: &Path) -> Result<Arc<Self>> {
         let path = home.join(CONFIGURATION_FILE);
-        let (Configuration { mounts, webhooks, online_memory_limit, python, .. }, settings, keeping) =
-            configure(&path).map_err(|error| error.inside(path.display()))?;
+        let (
+            Configuration { mounts, webhooks, online_memory_limit, python, requests_per_second, .. },
+            settings,
+            keeping,
+        ) = configure(&path).map_err(|error| error.inside(path.display()))?;
         let warehouse = Arc::new(Warehouse::open(home, &mounts, keeping)?);
         warehouse.recover().await?;
         let (memory, store, deployments, stream_faults, coordinator) = Default::default();
@@ -72,6 +81,7 @@ impl Engine {
             coordinator,
             webhooks,
             python,
+            requests_per_second,
         }))
     }
 
@@ -95,9 +105,12 @@ fn configure(path: &Path) -> Result<(Configuration, Settings, Keeping)> {
     let mut configuration: Configuration = toml::from_str(&text).map_err(|error| Error::new(error.to_string()))?;
     let (mut values, mut settings) = (BTreeMap::new(), Settings::default());
     flatten("", std::mem::take(&mut configuration.settings), &mut values);
-    let Ok(hours) = values.remove(RETENTION_KEY).map_or(Ok(DEFAULT_RETENTION_HOURS), |hours| hours.parse()) else {
-        fail!("{RETENTION_KEY} must be a whole number");
+    let mut number = |key: &str, default: u64| match values.remove(key).map_or(Ok(default), |number| number.parse()) {
+        Ok(number) => Ok(number),
+        Err(_) => fail!("{key} must be a whole number"),
     };
+    let hours = number(RETENTION_KEY, DEFAULT_RETENTION_HOURS)?;
+    configuration.requests_per_second = number(REQUEST_RATE_KEY, DEFAULT_REQUEST_RATE)?;
     let mut size = |key: &str| match values.remove(key).map(|size| size.parse::<ByteSize>()).transpose() {
         Ok(size) => Ok(size),
         Err(_) => fail!("{key} needs a size such as 4GB"),

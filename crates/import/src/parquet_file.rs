@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, make_comparator};
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 use lakemill_types::render::Printer;
 use lakemill_types::{Column, SqlType, Zone, arrow_schema, cast};
@@ -21,11 +22,10 @@ pub(crate) fn import(import: &Import) -> Result<Summary> {
     let fields = metadata.schema().fields();
     let (mut columns, mut sources) = (Vec::new(), Vec::new());
     for (name, at, given) in match_columns(&fields.iter().map(|field| field.name().clone()).collect_vec(), import)? {
-        let Some(own) = SqlType::from_arrow(fields[at].data_type()) else {
+        let Some(own) = SqlType::from_arrow(readable(fields[at].data_type())) else {
             fail!("column `{name}` is of type {}, which no table can hold", fields[at].data_type())
         };
-        columns
-            .push(Column::new(name, given.unwrap_or(if own == SqlType::Void { SqlType::String } else { own.clone() })));
+        columns.push(Column::new(name, given.or(own.stored()).unwrap_or(own.clone())));
         sources.push((at, own));
     }
     import.destination.start(&columns)?;
@@ -46,7 +46,8 @@ pub(crate) fn import(import: &Import) -> Result<Summary> {
         for batch in reader.with_row_groups(groups).with_batch_size(8192).build()? {
             let batch = batch?;
             let convert = |(column, (at, own)): (&Column, &(usize, SqlType))| {
-                exactly(&cast(batch.column(*at), own, import.zone)?, own, column, row, import.zone)
+                let values = arrow::compute::cast(batch.column(*at), readable(batch.column(*at).data_type()))?;
+                exactly(&cast(&values, own, import.zone)?, own, column, row, import.zone)
             };
             part.write(&RecordBatch::try_new(
                 schema.clone(),
@@ -60,11 +61,16 @@ pub(crate) fn import(import: &Import) -> Result<Summary> {
     Ok(Summary { columns, rows: rows.cast_unsigned(), notes: Vec::new(), bad_rows: Vec::new() })
 }
 
+/// A time of day has no SQL type, and becomes text.
+fn readable(stored: &DataType) -> &DataType {
+    if matches!(stored, DataType::Time32(_) | DataType::Time64(_)) { &DataType::Utf8 } else { stored }
+}
+
 /// The values in the column's type, if each can be turned back into what it was.
 fn exactly(values: &ArrayRef, own: &SqlType, column: &Column, first_row: i64, zone: Zone) -> Result<ArrayRef> {
     let converted =
         cast(values, &column.sql_type, zone).map_err(|error| Error(format!("column `{}`: {error}", column.name)))?;
-    if *own == column.sql_type || *own == SqlType::Void || column.sql_type == SqlType::String {
+    if own.stored().as_ref() == Some(&column.sql_type) || *own == SqlType::Void || column.sql_type == SqlType::String {
         return Ok(converted);
     }
     let order = make_comparator(values, &cast(&converted, own, zone)?, Default::default())?;

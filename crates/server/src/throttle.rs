@@ -1,4 +1,4 @@
-//! Slows down the guessing of passwords.
+//! Slows down the guessing of passwords, and floods of requests.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -45,6 +45,26 @@ impl Throttle {
         for (guesser, _) in allowances(user, address) {
             guesses.entry(guesser).and_modify(|(_, made)| *made = made.saturating_sub(1));
         }
+    }
+}
+
+/// When the current second began, and each user's requests in it.
+#[derive(Default)]
+pub(crate) struct RequestRates(Mutex<(Option<Instant>, HashMap<String, u64>)>);
+
+impl RequestRates {
+    pub fn count(&self, user: &str, most: u64) -> Result<()> {
+        let (since, counts) = &mut *self.0.lock();
+        if since.is_none_or(|since| since.elapsed() >= Duration::from_secs(1)) {
+            *since = Some(Instant::now());
+            counts.clear();
+        }
+        let made = counts.entry(user.to_owned()).or_default();
+        *made += 1;
+        if *made > most {
+            fail!(TooMany: "a user may send {most} requests a second; lakemill.requests_per_second sets that");
+        }
+        Ok(())
     }
 }
 

@@ -44,6 +44,8 @@ impl CheckedFile {
     async fn raw(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         let all = match &self.on_host {
             Some(path) => {
+                // Tokio runs a task that this one has woken on the same thread, so it would wait while others idle.
+                tokio::task::yield_now().await;
                 let mut file = File::open(path)?;
                 let read = |range: &Range<u64>| {
                     let mut bytes = Vec::with_capacity((range.end - range.start) as usize);

@@ -99,6 +99,20 @@ impl SqlType {
         matches!(self, Self::String | Self::Varchar(_) | Self::Char(_))
     }
 
+    /// As a table holds it: a bare NULL is a string. No table holds an interval.
+    pub fn stored(&self) -> Option<Self> {
+        Some(match self {
+            Self::Void => Self::String,
+            Self::YearMonthInterval | Self::DayTimeInterval => return None,
+            Self::Array(item) => Self::array(item.stored()?),
+            Self::Map(key, value) => Self::map(key.stored()?, value.stored()?),
+            Self::Struct(members) => Self::Struct(
+                members.iter().map(|(name, member)| Some((name.clone(), member.stored()?))).collect::<Option<_>>()?,
+            ),
+            other => other.clone(),
+        })
+    }
+
     pub fn is_nested(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
     }

@@ -39,20 +39,9 @@ pub(super) fn checked_location(work: &Work, written: &str) -> Result<Location> {
     Ok(location)
 }
 
-/// A bare NULL is stored as a string.
 pub(crate) fn storable(sql_type: &SqlType) -> Result<SqlType> {
-    Ok(match sql_type {
-        SqlType::Void => SqlType::String,
-        SqlType::YearMonthInterval | SqlType::DayTimeInterval => {
-            fail!("a table cannot hold an interval; cast it to a string")
-        }
-        SqlType::Array(item) => SqlType::array(storable(item)?),
-        SqlType::Map(key, value) => SqlType::map(storable(key)?, storable(value)?),
-        SqlType::Struct(members) => SqlType::Struct(
-            members.iter().map(|(name, member)| Ok((name.clone(), storable(member)?))).collect::<Result<_>>()?,
-        ),
-        other => other.clone(),
-    })
+    let Some(stored) = sql_type.stored() else { fail!("a table cannot hold an interval; cast it to a string") };
+    Ok(stored)
 }
 
 /// Checks a new or changed definition, and gives its columns the types that they are stored with.

@@ -12,6 +12,7 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Window, lit};
 use itertools::Itertools;
 
+use super::occurrence::OCCURRENCE;
 use crate::work::Work;
 
 /// What a set spends on one value, with the copies that merging makes.
@@ -68,7 +69,7 @@ fn rewrite(
             if std::mem::take(&mut call.params.distinct) && needs_numbers {
                 let (mut number, column, filter) = (
                     WindowFunction::new(row_number_udwf(), Vec::new()),
-                    work.unique("occurrence"),
+                    work.unique(OCCURRENCE),
                     call.params.filter.take(),
                 );
                 number.params.partition_by =

@@ -10,6 +10,7 @@ mod inlining;
 mod join;
 mod last_join;
 mod memory;
+mod occurrence;
 mod operator;
 mod plan;
 mod runtime;

@@ -13,6 +13,7 @@ use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::aggregate::SpillingAggregate;
 use super::join::SpillingJoin;
+use super::occurrence::Occurrence;
 
 /// A generous size for one value, in deciding that an input is surely small.
 const VALUE_BYTES: usize = 64;
@@ -48,6 +49,9 @@ impl PhysicalOptimizerRule for SpillLargeInputs {
                 node.downcast_ref::<HashJoinExec>().filter(|join| !join.null_aware && self.may_be_large(join.left()))
             {
                 return Ok(Transformed::yes(SpillingJoin::over(join.builder().build()?)));
+            }
+            if let Some(by_hash) = Occurrence::instead_of(&node) {
+                return Ok(Transformed::yes(by_hash));
             }
             let is_last_step =
                 |step: &&AggregateExec| matches!(step.mode(), AggregateMode::Final | AggregateMode::FinalPartitioned);

@@ -8,7 +8,9 @@ use datafusion::common::{TableReference, plan_datafusion_err, plan_err};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, Extension, LogicalPlan, ScalarUDF};
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::expressions::Column;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use serde::{Deserialize, Serialize};
@@ -24,7 +26,8 @@ pub(super) struct Codec(pub Option<Site>);
 #[derive(Serialize, Deserialize)]
 enum Operator {
     Step(Box<Step>),
-    Feature(Feature),
+    /// With its columns' names.
+    Feature(Feature, Vec<String>),
 }
 
 fn aggregate(name: &str) -> Result<Arc<AggregateUDF>> {
@@ -45,7 +48,12 @@ impl PhysicalExtensionCodec for Codec {
                 Ok(StepExec::over(*step, String::new(), self.0.clone(), Arc::clone(input)))
             }
             (Operator::Step(_), _) => plan_err!("a step has one input"),
-            (Operator::Feature(feature), _) => FeatureOperator::plan(feature.node(inputs, context)?, inputs, None),
+            (Operator::Feature(feature, names), _) => {
+                let numbered = FeatureOperator::plan(feature.node(inputs, context)?, inputs, None)?;
+                let schema = numbered.schema();
+                let column = |at: usize| Arc::new(Column::new(schema.field(at).name(), at)) as Arc<dyn PhysicalExpr>;
+                Ok(Arc::new(ProjectionExec::try_new((0..names.len()).map(column).zip(names), numbered)?))
+            }
         }
     }
 
@@ -57,7 +65,10 @@ impl PhysicalExtensionCodec for Codec {
     ) -> Result<()> {
         let operator = match (node.downcast_ref::<StepExec>(), node.downcast_ref::<FeatureOperator>()) {
             (Some(own), _) => Operator::Step(Box::new(own.step.clone())),
-            (_, Some(own)) => Operator::Feature(Feature::of(&own.node)?),
+            (_, Some(own)) => {
+                let names = own.schema().fields().iter().map(|field| field.name().clone()).collect();
+                Operator::Feature(Feature::of(&own.node)?, names)
+            }
             _ => return plan_err!("{} runs only on the server", node.name()),
         };
         serde_json::to_writer(bytes, &operator).map_err(|error| plan_datafusion_err!("{error}"))

@@ -36,6 +36,12 @@ pub(super) async fn admit(State(app): State<App>, mut request: Request, next: Ne
         Ok(None) => return next.run(request).await,
         Err(error) => return refused(request.uri().path(), error),
     };
+    // Online rows and features come at any rate.
+    if !openmldb::owns(request.uri().path())
+        && let Err(error) = app.rates.count(&login.user.name, app.services.engine.requests_per_second)
+    {
+        return error.into_response();
+    }
     request.extensions_mut().insert(login.clone());
     let mut response = next.run(request).await;
     response.extensions_mut().insert(login);

@@ -44,6 +44,7 @@ pub use self::studio::Studio;
 use crate::conversation::Conversation;
 use crate::error::Kind;
 use crate::metrics::Metrics;
+use crate::throttle::RequestRates;
 use crate::{Accounts, Error, Result, Services};
 
 const MAX_BODY_BYTES: usize = 32 << 20;
@@ -56,6 +57,7 @@ pub(crate) struct Shared {
     pub accounts: Accounts,
     pub metrics: Metrics,
     has_tls: bool,
+    rates: RequestRates,
     sessions: Kept<Conversation>,
     uploads: Kept<imports::Upload>,
     notebooks: Kept<notebooks::OpenNotebook>,
@@ -69,6 +71,7 @@ impl Shared {
             services,
             metrics: Metrics::new(),
             has_tls,
+            rates: RequestRates::default(),
             sessions: Kept::new("session", 100),
             uploads: Kept::new("upload", 32),
             notebooks: Kept::new("open notebook", 32),

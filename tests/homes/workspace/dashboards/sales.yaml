@@ -1,0 +1,2 @@
+charts:
+- {worksheet: large, type: number, value: sum(amount)}

@@ -1,0 +1,3 @@
+tasks:
+  build: {worksheet: build}
+  charts: {dashboard: sales, needs: [build]}

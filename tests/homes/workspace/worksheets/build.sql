@@ -1,0 +1,2 @@
+drop table if exists large;
+create table large as select id, amount from orders where amount > 10;
