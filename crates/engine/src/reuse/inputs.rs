@@ -167,7 +167,7 @@ impl Change {
         let mut change =
             Self { table: source.to_string(), partitions: partitions.cloned().collect(), ..Self::default() };
         // What is left of each digest when the files that are still there have been taken off it.
-        let mut missing = before.clone();
+        let (mut missing, mut is_ambiguous) = (before.clone(), false);
         match &*files {
             Files::Managed(files) => {
                 for (file, _) in files {
@@ -187,16 +187,17 @@ impl Change {
                 }
             }
             Files::Folder(files) => {
-                for (file, partition) in files {
-                    if !missing.get_mut(&partition.name).is_some_and(|left| left.files.remove(&digest_of(file))) {
-                        change.new_rows += Files::guessed_rows(file);
-                        change.new_files.insert(file.location.to_string(), None);
-                    }
-                }
+                let (old, new): (Vec<_>, Vec<_>) = files.iter().partition(|(file, partition)| {
+                    missing.get_mut(&partition.name).is_some_and(|left| left.files.remove(&digest_of(file)))
+                });
+                change.new_rows = new.iter().map(|(file, _)| Files::guessed_rows(file)).sum();
+                change.new_files.extend(new.iter().map(|(file, _)| (file.location.to_string(), None)));
+                // Partitions may share a folder, and then a name does not tell the new rows from the old.
+                is_ambiguous = old.iter().any(|(file, _)| change.new_files.contains_key(file.location.as_str()));
             }
         }
-        change.has_lost =
-            [0, 1].map(|lane| missing.values().any(|left| left.sums[lane] != 0 || !left.files.is_empty()));
+        change.has_lost = [0, 1]
+            .map(|lane| is_ambiguous || missing.values().any(|left| left.sums[lane] != 0 || !left.files.is_empty()));
         change
     }
 }
