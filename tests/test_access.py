@@ -24,6 +24,7 @@ OWN_AFFAIRS = {
     "POST /api/statements",
     "POST /api/flows/{name}/plan",
     "POST /api/chart-sql",
+    "POST /api/missing-needs",
     "POST /api/next-times",
     "POST /api/dashboards/{name}/charts/{chart}",
     "POST /api/sessions",

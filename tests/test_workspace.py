@@ -98,7 +98,7 @@ def test_independent_tasks_run_at_once_and_a_timeout_ends_one(mill):
         }
     )
     mill("apply", "w")
-    progress = mill("run", "flow", status=1).splitlines()
+    progress = [line for line in mill("run", "flow", status=1).splitlines() if not line.startswith(" ")]
     assert progress[:2] == ["b: succeeded", "a: failed: the task took longer than its timeout of 5 seconds"]
     assert mill.rows("show tables") == [["quick"]]
 

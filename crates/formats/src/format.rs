@@ -238,6 +238,9 @@ impl Format {
             Kind::Orc(matching, _) => orc::read(split, wanted, *matching).try_flatten_stream().boxed(),
             Kind::Parquet(matching, _) => parquet_reader::read(split, wanted, *matching).try_flatten_stream().boxed(),
         };
+        // The decoders of ORC and Parquet panic on some damaged files.
+        let batches = std::panic::AssertUnwindSafe(batches).catch_unwind();
+        let batches = batches.map(|batch| batch.unwrap_or_else(|_| Err("it is damaged".into())));
         batches.map_err(move |cause| Error::Read { file: file.clone(), format, cause }).boxed()
     }
 
