@@ -130,10 +130,10 @@ test("from an empty home to a scheduled dashboard, by mouse and keyboard", async
   await test.step("run: blue, then green without a reload", async () => {
     mill.run("cluster", "stop", "workflow_demo");
     await button(page, "立即运行").click();
-    const square = page.locator(".square").last();
+    const square = page.locator("button.square").last();
     await expect(square).toHaveCSS("background-color", "rgb(34, 139, 230)");
     mill.run("cluster", "start", "workflow_demo");
-    await expect(page.locator('.square[data-run-state="succeeded"]')).toHaveCount(6, { timeout: 90_000 });
+    await expect(page.locator('button.square[data-run-state="succeeded"]')).toHaveCount(6, { timeout: 90_000 });
     await square.click();
     await expect(page.getByRole("tooltip")).toContainText(/运行时长.*排队时长/s);
     await expect(page.getByRole("row", { name: "集群 workflow_demo" })).toBeVisible();
