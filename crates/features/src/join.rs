@@ -16,7 +16,7 @@ use lakemill_types::frame::NO_ORDER;
 use lakemill_windows::physical;
 
 use crate::condition::Condition;
-use crate::sorting::{ByKey, KeyEncoder, Sorter};
+use crate::sorting::{ByKey, KeyEncoder, KeyNumbers, Sorter};
 use crate::{LastJoin, Ranking, batch, evaluate, schema_of};
 
 /// About how many pairs of rows are tested at once.
@@ -36,7 +36,12 @@ pub struct JoinEvaluator {
 
 pub struct Matches {
     rows: RecordBatch,
-    sorted: ByKey,
+    numbers: KeyNumbers,
+    /// Where each key's rows start in the two lists, and where the last one's end. All three are as small as can be,
+    /// since searching them is mostly waiting for memory.
+    starts: Vec<u32>,
+    times: Vec<i64>,
+    order: Vec<u32>,
 }
 
 impl JoinEvaluator {
@@ -115,25 +120,29 @@ impl JoinEvaluator {
     }
 
     pub fn sort(&self, right: RecordBatch) -> Result<Matches> {
-        Ok(Matches { sorted: self.sorter.sort(&right, &self.encoder, &self.right_keys(&right)?)?, rows: right })
+        let ByKey { numbers, rows, ranges } = self.sorter.sort(&right, &self.encoder, &self.right_keys(&right)?)?;
+        let starts = [0].into_iter().chain(ranges.iter().map(|range| range.end as u32)).collect();
+        let (times, order) = rows.iter().map(|ranked| (ranked.time, ranked.row)).unzip();
+        Ok(Matches { rows: right, numbers, starts, times, order })
     }
 
     /// The columns of both sides, and the number of rows.
     pub fn join(&self, left: &RecordBatch, right: &Matches) -> Result<(Vec<ArrayRef>, usize)> {
-        let (keys, sorted) = (self.left_keys(left)?, &right.sorted);
-        let (times, mut candidates) = (self.times(left, &keys)?, Vec::with_capacity(left.num_rows()));
-        self.encoder.each(&keys, left.num_rows(), |key| {
-            let (times, all) = (
-                &times[candidates.len()],
-                sorted.numbers.get(key).map_or(0..0, |number| sorted.ranges[*number as usize].clone()),
-            );
-            let rows = &sorted.rows[all.clone()];
+        let keys = self.left_keys(left)?;
+        // Each step is a loop of its own, so that the cache misses of many rows overlap.
+        let rows_of = |key: u32| right.starts[key as usize] as usize..right.starts[key as usize + 1] as usize;
+        let numbers = self.encoder.find(&right.numbers, &keys, left.num_rows())?;
+        let mut candidates = numbers.into_iter().map(|key| key.map_or(0..0, rows_of)).collect_vec();
+        let middle = |rows: &Range<usize>| right.times.get(rows.start.midpoint(rows.end)).copied().unwrap_or(0);
+        std::hint::black_box(candidates.iter().map(middle).fold(0, i64::wrapping_add));
+        for (all, wanted) in candidates.iter_mut().zip(self.times(left, &keys)?) {
+            let times = &right.times[all.clone()];
             let start =
-                if *times.start() == NO_ORDER { 0 } else { rows.partition_point(|row| row.time < *times.start()) };
-            candidates.push(all.start + start..all.start + rows.partition_point(|row| row.time <= *times.end()));
-        })?;
+                if *wanted.start() == NO_ORDER { 0 } else { times.partition_point(|time| time < wanted.start()) };
+            *all = all.start + start..all.start + times.partition_point(|time| time <= wanted.end());
+        }
         if self.rest.is_none() && !self.keeps_all_matches {
-            let last: UInt32Array = candidates.into_iter().map(|rows| Some(sorted.rows[rows.last()?].row)).collect();
+            let last: UInt32Array = candidates.into_iter().map(|rows| Some(right.order[rows.last()?])).collect();
             return Ok(([left.columns(), &take_arrays(right.rows.columns(), &last, None)?].concat(), last.len()));
         }
         let (own, matched): (Vec<_>, Vec<_>) = self.test(left, right, candidates)?.into_iter().sorted().unzip();
@@ -154,9 +163,7 @@ impl JoinEvaluator {
         let (mut has_match, mut pairs, mut step) = (vec![false; candidates.len()], Vec::new(), 1);
         let mut open = (0_u32..).zip(candidates).filter(|(_, rows)| !rows.is_empty()).collect_vec();
         while !open.is_empty() {
-            let tried = open
-                .iter_mut()
-                .flat_map(|(own, rows)| rows.rev().take(step).map(|at| (*own, right.sorted.rows[at].row)));
+            let tried = open.iter_mut().flat_map(|(own, rows)| rows.rev().take(step).map(|at| (*own, right.order[at])));
             let (own, other): (Vec<_>, Vec<_>) = tried.unzip();
             let (own, other) = (UInt32Array::from(own), UInt32Array::from(other));
             for at in self.passing(left, &own, &right.rows, &other)? {

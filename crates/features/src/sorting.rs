@@ -2,19 +2,61 @@
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::{DFSchema, exec_err};
 use datafusion::error::Result;
 use foldhash::HashMap;
 use lakemill_online::order_values;
+use lakemill_types::views::INLINE_BYTES;
+use lakemill_types::words::double_word;
 
 use crate::Ranking;
 
-type KeyNumbers = HashMap<Box<[u8]>, u32>;
+/// Equal if the keys are, NULLs included.
+#[derive(Clone, Copy)]
+enum Key<'a> {
+    /// Not a `u128`, whose alignment would make a table larger.
+    Short([u64; 2]),
+    Long(&'a [u8]),
+}
 
-/// Turns keys into bytes that are equal if the keys are, NULLs included.
+impl Key<'_> {
+    fn short(bits: u128) -> Self {
+        Self::Short([bits as u64, (bits >> 64) as u64])
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct KeyNumbers {
+    short: HashMap<[u64; 2], u32>,
+    long: HashMap<Box<[u8]>, u32>,
+}
+
+impl KeyNumbers {
+    fn count(&self) -> usize {
+        self.short.len() + self.long.len()
+    }
+
+    #[inline(always)]
+    fn get(&self, key: Key) -> Option<u32> {
+        match key {
+            Key::Short(bits) => self.short.get(&bits).copied(),
+            Key::Long(bytes) => self.long.get(bytes).copied(),
+        }
+    }
+
+    fn add(&mut self, key: Key) -> u32 {
+        let next = self.count() as u32;
+        match key {
+            Key::Short(bits) => self.short.insert(bits, next),
+            Key::Long(bytes) => self.long.insert(bytes.into(), next),
+        };
+        next
+    }
+}
+
 pub(crate) struct KeyEncoder(RowConverter);
 
 impl KeyEncoder {
@@ -22,22 +64,39 @@ impl KeyEncoder {
         Ok(Self(RowConverter::new(types.map(SortField::new).collect())?))
     }
 
-    pub fn each(&self, keys: &[ArrayRef], rows: usize, mut visit: impl FnMut(&[u8])) -> Result<()> {
-        match keys {
-            [] => (0..rows).for_each(|_| visit(&[])),
-            _ => self.0.convert_columns(keys)?.iter().for_each(|key| visit(key.as_ref())),
-        }
-        Ok(())
+    #[inline(always)]
+    fn map<T>(&self, keys: &[ArrayRef], rows: usize, mut of: impl FnMut(Key) -> T) -> Result<Vec<T>> {
+        Ok(match keys {
+            [] => (0..rows).map(|_| of(Key::short(0))).collect(),
+            // The usual key. A short string's view stands for it.
+            [one] if let Some(texts) = one.as_string_view_opt() => {
+                let key = |(row, view): (usize, &u128)| match *view as u32 as usize {
+                    _ if texts.is_null(row) => Key::short(u128::MAX),
+                    ..=INLINE_BYTES => Key::short(*view),
+                    _ => Key::Long(texts.value(row).as_bytes()),
+                };
+                texts.views().iter().enumerate().map(key).map(of).collect()
+            }
+            _ => {
+                let encoded = self.0.convert_columns(keys)?;
+                let keys = encoded.iter().map(|row| match row.data() {
+                    bytes if bytes.len() < 16 => Key::short(double_word(bytes) << 8 | bytes.len() as u128),
+                    bytes => Key::Long(bytes),
+                });
+                keys.map(of).collect()
+            }
+        })
     }
 
     /// Numbers the keys as they first appear. Gives each row's number too.
     pub fn number(&self, keys: &[ArrayRef], rows: usize) -> Result<(KeyNumbers, Vec<u32>)> {
-        let (mut numbers, mut of_rows) = (KeyNumbers::default(), Vec::with_capacity(rows));
-        self.each(keys, rows, |key| {
-            let next = numbers.len() as u32;
-            of_rows.push(numbers.get(key).copied().unwrap_or_else(|| *numbers.entry(key.into()).or_insert(next)));
-        })?;
+        let mut numbers = KeyNumbers::default();
+        let of_rows = self.map(keys, rows, |key| numbers.get(key).unwrap_or_else(|| numbers.add(key)))?;
         Ok((numbers, of_rows))
+    }
+
+    pub fn find(&self, numbers: &KeyNumbers, keys: &[ArrayRef], rows: usize) -> Result<Vec<Option<u32>>> {
+        self.map(keys, rows, |key| numbers.get(key))
     }
 }
 
@@ -52,7 +111,7 @@ pub(crate) struct Ranked {
 pub(crate) struct Sorter([Option<usize>; 3]);
 
 pub(crate) struct ByKey {
-    pub numbers: HashMap<Box<[u8]>, u32>,
+    pub numbers: KeyNumbers,
     pub rows: Vec<Ranked>,
     /// For each key's number.
     pub ranges: Vec<Range<usize>>,
@@ -69,7 +128,7 @@ impl Sorter {
             return exec_err!("one key of a window or a LAST JOIN may have at most {} rows", u32::MAX);
         }
         let (numbers, of_rows) = encoder.number(keys, rows.num_rows())?;
-        let mut counts = vec![0; numbers.len()];
+        let mut counts = vec![0; numbers.count()];
         of_rows.iter().for_each(|number| counts[*number as usize] += 1);
         let starts = counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count)));
         let (mut ranges, mut ranked): (Vec<_>, _) =

@@ -7,6 +7,7 @@ use arrow::array::*;
 use arrow::datatypes::*;
 use datafusion::error::DataFusionError;
 use lakemill_types::SqlType;
+use lakemill_types::views::Views;
 use parking_lot::Mutex;
 
 use crate::Result;
@@ -115,7 +116,7 @@ impl Args {
 
     /// Text that `write` appends to an empty buffer; NULL where it says `false` or an argument is NULL.
     pub fn write_texts(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
-        let (mut texts, mut buffer) = (Text::builder(self), String::new());
+        let (mut texts, mut buffer) = (<Views>::new(self.rows), String::new());
         // Values that are only as long as their arguments are never refused.
         let mut room = MAX_BATCH_BYTES + self.arrays.iter().map(|array| array.get_buffer_memory_size()).sum::<usize>();
         for row in self.complete_rows() {
@@ -128,7 +129,7 @@ impl Args {
                 )
             };
             room = left;
-            texts.append_option(written.then_some(&buffer));
+            texts.push_option(written.then_some(&buffer));
         }
         Ok(Arc::new(texts.finish()))
     }

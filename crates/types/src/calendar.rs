@@ -10,6 +10,7 @@ const DAYS_PER_ERA: i64 = 146_097;
 const EPOCH: i64 = 719_468;
 
 /// `month` and `day` count from 1. A day past the month's end runs into the next month.
+#[inline]
 pub fn days_from_civil(year: i32, month: u32, day: u32) -> i32 {
     let year = i64::from(year) - i64::from(month <= 2);
     let (era, year) = (year.div_euclid(400), year.rem_euclid(400));
@@ -37,6 +38,7 @@ pub fn day_of_year(date: i32) -> i32 {
     date - days_from_civil(civil_from_days(date).0, 1, 1) + 1
 }
 
+#[inline]
 pub fn days_in_month(year: i32, month: u32) -> u32 {
     match month {
         2 if year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) => 29,

@@ -52,19 +52,23 @@ impl Frame {
         if self.by_range { Self { start: self.start.map(scale), end: scale(self.end), ..self } } else { self }
     }
 
+    #[inline]
     pub fn farthest(&self) -> Option<i64> {
         self.start.map(|start| start.distance - i64::from(start.is_open))
     }
 
+    #[inline]
     fn nearest(&self) -> i64 {
         self.end.distance.saturating_add(self.end.is_open.into())
     }
 
+    #[inline]
     pub fn holds_current_row(&self) -> bool {
         !self.excludes_current_row && self.nearest() == 0 && self.farthest().is_none_or(|farthest| farthest >= 0)
     }
 
     /// The least and the greatest order value that an earlier row of the frame can have.
+    #[inline]
     pub fn order_range(&self, order: i64) -> Option<(i64, i64)> {
         let nearest = if self.by_range { self.nearest() } else { 0 }.max(self.excludes_current_time.into());
         let greatest = order.checked_sub(nearest)?;
@@ -73,6 +77,7 @@ impl Frame {
     }
 
     /// How many of the newest rows in [`Self::order_range`] can matter.
+    #[inline]
     pub fn most_rows(&self) -> Option<usize> {
         match self.by_range {
             true => self.max_size.map(|size| size - usize::from(self.holds_current_row())),

@@ -7,32 +7,21 @@ use std::str::FromStr;
 use arrow::datatypes::MAX_DECIMAL128_FOR_EACH_PRECISION;
 
 pub use crate::calendar::*;
-use crate::{SqlType, Zone};
-
-/// Where the first of `wanted` is among the next eight bytes, or 8 if none is; `None` if fewer are left.
-#[inline(always)]
-pub fn find_in_word<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> Option<usize> {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let word = u64::from_le_bytes(*bytes.first_chunk()?);
-    let zero_bytes =
-        wanted.map(|byte| word ^ (ONES * u64::from(byte))).map(|rest| rest.wrapping_sub(ONES) & !rest & (ONES << 7));
-    Some(zero_bytes.iter().fold(0, |all, found| all | found).trailing_zeros() as usize / 8)
-}
+use crate::{SqlType, Zone, words};
 
 /// Decimal digits, with any fraction dropped: `12.9` is 12, and `1e3` is no integer.
+#[inline]
 pub fn integer(text: &str) -> Option<i64> {
     unpadded_integer(text.trim_ascii())
 }
 
 /// As [`integer`], but white space is an error, as it is in a field of a text file.
+#[inline]
 pub fn unpadded_integer(text: &str) -> Option<i64> {
-    // Up to 18 plain digits cannot overflow, and so need no check but one at the end.
-    let (plain, all_digits) = text.bytes().take(18).fold((0_i64, true), |(sum, all_digits), byte| {
-        (sum * 10 + i64::from(byte & 15), all_digits & byte.is_ascii_digit())
-    });
-    if all_digits && (1..=18).contains(&text.len()) {
-        return Some(plain);
-    }
+    words::digits(text.as_bytes()).map_or_else(|| signed_integer(text), |plain| plain.try_into().ok())
+}
+
+fn signed_integer(text: &str) -> Option<i64> {
     let (negative, digits) = split_sign(text.as_bytes());
     let mut magnitude = 0_u64;
     for (position, &byte) in digits.iter().enumerate() {
@@ -80,6 +69,14 @@ pub fn decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
     let (whole, rest) = split_digits(unsigned);
     let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), split_digits);
     let exponent = match rest {
+        // As most amounts are written: nothing to round.
+        [] if let Some(missing) = usize::from(scale).checked_sub(fraction.len())
+            && whole.len() + usize::from(scale) < 19
+            && let (Some(high), Some(low)) = (words::digits(whole), words::digits(fraction)) =>
+        {
+            let value = high * 10_u64.pow(scale.into()) + low * 10_u64.pow(missing as u32);
+            return within_precision(value.into(), precision).map(|value| if negative { -value } else { value });
+        }
         [] => 0,
         [b'e' | b'E', exponent @ ..] => lexical_core::parse::<i32>(exponent).ok()?,
         _ => return None,

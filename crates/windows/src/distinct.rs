@@ -8,11 +8,9 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, downcast_primitive_arra
 use arrow::datatypes::{DataType, ToByteSlice};
 use datafusion::error::Result;
 use foldhash::{HashMap, HashSet};
+use lakemill_types::views::INLINE_BYTES;
 
 use crate::{Held, Partial, Sliding, Span};
-
-/// Arrow keeps a string up to this long inside its view, which then stands for it.
-const INLINE_BYTES: u32 = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Identity<'a> {
@@ -40,7 +38,7 @@ fn identities<'a>(values: &'a dyn Array, rows: Range<usize>, mut each: impl FnMu
         _ => {
             let texts = values.as_string_view();
             valid.for_each(|row| match texts.views()[row] {
-                view if view as u32 <= INLINE_BYTES => each(row, Identity::Short(view)),
+                view if view as u32 as usize <= INLINE_BYTES => each(row, Identity::Short(view)),
                 _ => each(row, Identity::Long(texts.value(row))),
             });
         }

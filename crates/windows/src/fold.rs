@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, AsArray, Int64Array, PrimitiveArray};
 use arrow::datatypes::{ArrowPrimitiveType, DataType};
 use datafusion::error::Result;
+use lakemill_types::views::Nulls;
 
 use crate::{Partial, Sliding, Span};
 
@@ -83,11 +84,18 @@ impl<F: Fold> Sliding for Folding<F> {
         let (values, mut queue) = (args[0].as_primitive::<F::Input>(), Queue::default());
         let (of, merge) = (|row| self.of(values, row), |older, newer| self.fold.merge(older, newer));
         let mut suffixes = vec![F::State::default(); values.len()];
-        let results = spans.iter().map(|span| {
+        let mut nulls = Nulls::default();
+        let results = spans.iter().enumerate().map(|(at, span)| {
             let earlier = queue.state_of(span.earlier(), &mut suffixes, of, merge);
-            self.fold.finish(span.current.map_or(earlier, |row| merge(earlier, of(row as usize))))
+            self.fold.finish(span.current.map_or(earlier, |row| merge(earlier, of(row as usize)))).unwrap_or_else(
+                || {
+                    nulls.note(at);
+                    Default::default()
+                },
+            )
         });
-        Ok(Arc::new(PrimitiveArray::<F::Output>::from_iter(results).with_data_type(self.result.clone())))
+        let results = PrimitiveArray::<F::Output>::new(results.collect::<Vec<_>>().into(), nulls.finish(spans.len()));
+        Ok(Arc::new(results.with_data_type(self.result.clone())))
     }
 
     fn partial(&self) -> Option<Box<dyn Partial>> {

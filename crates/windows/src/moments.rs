@@ -91,6 +91,7 @@ impl Fold for Spread {
         (older.0 + newer.0, older.1.plus(newer.1), older.2.plus(newer.2))
     }
 
+    #[inline(always)]
     fn finish(&self, (count, sum, squares): Self::State) -> Option<f64> {
         let freedom = Some(count - f64::from(u8::from(self.is_of_sample))).filter(|freedom| *freedom > 0.0)?;
         let (scaled, squared) = (squares.times(Wide::of(count)), sum.times(sum));

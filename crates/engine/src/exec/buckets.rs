@@ -11,14 +11,16 @@ use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SpillFile, TaskContext};
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
-use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use super::Batches;
 
 /// Dividing further cannot help: what is left shares a few keys.
 pub(super) const MAX_DEPTH: u32 = 3;
 const TABLE_BYTES_PER_ROW: usize = 32;
-const BUCKET_BITS: u32 = 4;
+pub(super) const BUCKET_BITS: u32 = 4;
 /// Each bucket gathers this many rows before it writes.
 const BATCH_ROWS: usize = 4096;
 
@@ -28,6 +30,11 @@ pub(super) fn hashes(keys: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
     Ok(hashes)
 }
 
+/// So many bits of a hash, after those that have divided the rows already.
+pub(super) fn place(hash: u64, depth: u32, bits: u32) -> usize {
+    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) << (depth * BUCKET_BITS) >> (64 - bits)) as usize
+}
+
 /// The memory of a batch's own rows. Batches often share buffers, so counting those would count them many times.
 pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
     fn of(array: &ArrayRef) -> usize {
@@ -35,12 +42,14 @@ pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
             of(&items.slice(offsets[0] as usize, (offsets[offsets.len() - 1] - offsets[0]) as usize))
         };
         match array.data_type() {
+            DataType::Utf8View if array.as_string_view().data_buffers().is_empty() => array.len() * 16,
             DataType::Utf8View => array.len() * 16 + array.as_string_view().total_buffer_bytes_used(),
             DataType::BinaryView => array.len() * 16 + array.as_binary_view().total_buffer_bytes_used(),
             DataType::List(_) => {
                 array.len() * 4 + items(array.as_list::<i32>().offsets(), array.as_list::<i32>().values())
             }
             DataType::Struct(_) => array.as_struct().columns().iter().map(of).sum(),
+            own if let Some(width) = own.primitive_width() => array.len() * width,
             _ => array.to_data().get_slice_memory_size().unwrap_or(0),
         }
     }
@@ -66,7 +75,7 @@ pub(super) async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Resu
 /// Writes out all of `batches`, and returns each bucket's rows in their order. Each `depth` divides by other
 /// bits, so a bucket that is still too large can be divided again.
 pub(super) async fn spill(
-    mut batches: Batches,
+    mut batches: BoxStream<'_, Result<RecordBatch>>,
     schema: SchemaRef,
     keys: impl Fn(&RecordBatch) -> Result<Vec<ArrayRef>>,
     depth: u32,
@@ -87,8 +96,7 @@ pub(super) async fn spill(
     }
     while let Some(batch) = batches.try_next().await? {
         for (row, hash) in (0..).zip(hashes(&keys(&batch)?, batch.num_rows())?) {
-            let mixed = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            buckets[(mixed << (depth * BUCKET_BITS) >> (64 - BUCKET_BITS)) as usize].2.push(row);
+            buckets[place(hash, depth, BUCKET_BITS)].2.push(row);
         }
         for (waiting, file, rows) in &mut buckets {
             waiting.push_batch(take_record_batch(&batch, &UInt32Array::from(std::mem::take(rows)))?)?;
@@ -108,4 +116,30 @@ pub(super) async fn spill(
         streams.push(stream::iter(file.finish()?).map(read).try_flatten().boxed());
     }
     Ok(streams)
+}
+
+/// Work that needs all rows of a key together, and holds a hash table of them.
+pub(super) trait ByKey: Send + Sync + 'static {
+    fn row_schema(&self) -> SchemaRef;
+    fn keys(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>>;
+    fn in_memory(self: Arc<Self>, rows: Batches, context: &TaskContext) -> Result<Batches>;
+}
+
+/// Does the work on all rows at once if they fit, and otherwise on each bucket in turn.
+pub(super) fn by_key(
+    work: Arc<dyn ByKey>,
+    rows: Batches,
+    depth: u32,
+    context: Arc<TaskContext>,
+) -> BoxFuture<'static, Result<Batches>> {
+    async move {
+        let (rows, fits) = read_ahead(rows, &context).await?;
+        if fits || depth == MAX_DEPTH {
+            return work.in_memory(rows, &context);
+        }
+        let buckets = spill(rows, work.row_schema(), |batch| work.keys(batch), depth, &context).await?;
+        let each = move |bucket| by_key(Arc::clone(&work), bucket, depth + 1, Arc::clone(&context));
+        Ok(stream::iter(buckets).then(each).try_flatten().boxed())
+    }
+    .boxed()
 }

@@ -12,6 +12,7 @@ mod last_join;
 mod memory;
 mod occurrence;
 mod operator;
+mod pieces;
 mod plan;
 mod runtime;
 mod spilling;

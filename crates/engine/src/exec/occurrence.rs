@@ -18,12 +18,11 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements, Partitioning,
     PlanProperties,
 };
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt};
 use itertools::Itertools;
 
 use super::Batches;
-use super::buckets::{MAX_DEPTH, read_ahead, spill};
+use super::buckets::{ByKey, by_key};
 use super::streams::unordered;
 
 pub(super) const OCCURRENCE: &str = "occurrence";
@@ -53,37 +52,30 @@ impl Occurrence {
         let streams = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
         Arc::new(Self { input, keys, properties: unordered(schema, streams) })
     }
+}
 
-    fn keys_of(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+impl ByKey for Occurrence {
+    fn row_schema(&self) -> SchemaRef {
+        self.input.schema()
+    }
+
+    fn keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         self.keys.iter().map(|key| key.evaluate(batch)?.into_array(batch.num_rows())).collect()
     }
 
-    fn marked_in_memory(self, rows: Batches) -> Result<Batches> {
+    fn in_memory(self: Arc<Self>, rows: Batches, _: &TaskContext) -> Result<Batches> {
         let fields: Vec<_> = self.keys.iter().map(|key| key.return_field(&self.input.schema())).try_collect()?;
         let mut table = new_group_values(Arc::new(Schema::new(fields)), &GroupOrdering::None)?;
         let (mut groups, mut seen) = (Vec::new(), Vec::new());
         let mark = move |batch: Result<RecordBatch>| {
             let batch = batch?;
-            table.intern(&self.keys_of(&batch)?, &mut groups)?;
+            table.intern(&self.keys(&batch)?, &mut groups)?;
             seen.resize(table.len(), false);
             let marks = groups.iter().map(|group| 1 + u64::from(std::mem::replace(&mut seen[*group], true)));
             let marks: ArrayRef = Arc::new(UInt64Array::from_iter_values(marks));
             Ok(RecordBatch::try_new(self.schema(), [batch.columns(), &[marks]].concat())?)
         };
         Ok(rows.map(mark).boxed())
-    }
-
-    fn marked(self, rows: Batches, depth: u32, context: Arc<TaskContext>) -> BoxFuture<'static, Result<Batches>> {
-        async move {
-            let (rows, fits) = read_ahead(rows, &context).await?;
-            if fits || depth == MAX_DEPTH {
-                return self.marked_in_memory(rows);
-            }
-            let buckets = spill(rows, self.input.schema(), |batch| self.keys_of(batch), depth, &context).await?;
-            let each = move |bucket| self.clone().marked(bucket, depth + 1, Arc::clone(&context));
-            Ok(stream::iter(buckets).then(each).try_flatten().boxed())
-        }
-        .boxed()
     }
 }
 
@@ -119,7 +111,7 @@ impl ExecutionPlan for Occurrence {
         let rows = self.input.execute(number, Arc::clone(&context))?.boxed();
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
-            self.clone().marked(rows, 0, context).try_flatten_stream(),
+            by_key(Arc::new(self.clone()), rows, 0, context).try_flatten_stream(),
         )))
     }
 }

@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BinaryViewArray, BooleanArray, PrimitiveArray, StringViewArray, make_view, new_null_array,
-};
-use arrow::buffer::{Buffer, NullBuffer};
+use arrow::array::{ArrayRef, BooleanArray, PrimitiveArray, new_null_array};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::*;
 use arrow::error::ArrowError;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use lakemill_types::views::Views;
 use lakemill_types::{SqlType, parse};
 
 use super::builder::Source;
-
-/// The longest string that a view holds itself.
-const INLINE_BYTES: usize = 12;
 
 pub(super) trait Scalars {
     /// Adds a slot, and tells whether the text is a value of the type.
@@ -33,13 +29,10 @@ pub(super) fn of(sql_type: &SqlType, source: &Source, capacity: usize) -> Box<dy
     }
     let (zone, of) = (source.zone, (sql_type, capacity));
     match *sql_type {
-        SqlType::String | SqlType::Varchar(_) | SqlType::Char(_) | SqlType::Binary => Box::new(Views {
-            sql_type: sql_type.clone(),
-            views: Vec::with_capacity(capacity),
-            source: source.text.clone(),
-            uses_source: false,
-            copies: Vec::new(),
-        }),
+        SqlType::String | SqlType::Varchar(_) | SqlType::Char(_) => {
+            Box::new((Views::within(source.text.clone(), capacity), sql_type.clone()))
+        }
+        SqlType::Binary => Box::new(Views::<BinaryViewType>::within(source.text.clone(), capacity)),
         SqlType::Boolean => {
             parsed(capacity, parse::boolean, |values, nulls| Arc::new(BooleanArray::new(values.into(), nulls)))
         }
@@ -109,56 +102,33 @@ where
     }
 }
 
-/// Strings and binary values. Text that lies in the source is pointed at; unescaped text is copied.
-struct Views {
-    sql_type: SqlType,
-    views: Vec<u128>,
-    source: Buffer,
-    uses_source: bool,
-    copies: Vec<u8>,
-}
-
-impl Views {
-    fn push_bytes(&mut self, bytes: &[u8]) {
-        let offset = bytes.as_ptr().addr().wrapping_sub(self.source.as_ptr().addr());
-        self.views.push(if bytes.len() <= INLINE_BYTES {
-            make_view(bytes, 0, 0)
-        } else if offset < self.source.len() {
-            self.uses_source = true;
-            make_view(bytes, 0, offset as u32)
-        } else {
-            self.copies.extend_from_slice(bytes);
-            make_view(bytes, 1, (self.copies.len() - bytes.len()) as u32)
-        });
-    }
-}
-
-impl Scalars for Views {
+impl Scalars for (Views, SqlType) {
     fn push(&mut self, text: &str) -> bool {
-        match self.sql_type {
-            SqlType::String => self.push_bytes(text.as_bytes()),
-            // Hive writes Base64, and takes any other text as the bytes themselves.
-            SqlType::Binary => self.push_bytes(BASE64_STANDARD.decode(text).as_deref().unwrap_or(text.as_bytes())),
-            _ => self.push_bytes(parse::string(text, &self.sql_type).as_bytes()),
-        }
+        self.0.push(if matches!(self.1, SqlType::String) { text } else { parse::string(text, &self.1) });
         true
     }
 
     fn resize(&mut self, length: usize) {
-        self.views.resize(length, 0);
+        self.0.resize(length);
     }
 
     fn finish(self: Box<Self>, nulls: Option<NullBuffer>) -> Result<ArrayRef, ArrowError> {
-        // Short strings alone must not keep the source alive, and kernels are faster with no buffers at all.
-        let buffers = match (self.uses_source, self.copies.is_empty()) {
-            (false, true) => vec![],
-            (true, true) => vec![self.source],
-            (false, false) => vec![Buffer::default(), self.copies.into()],
-            (true, false) => vec![self.source, self.copies.into()],
-        };
-        Ok(match self.sql_type {
-            SqlType::Binary => Arc::new(BinaryViewArray::try_new(self.views.into(), buffers, nulls)?),
-            _ => Arc::new(StringViewArray::try_new(self.views.into(), buffers, nulls)?),
-        })
+        Ok(Arc::new(self.0.finish_with(nulls)))
+    }
+}
+
+impl Scalars for Views<BinaryViewType> {
+    /// Hive writes Base64, and takes any other text as the bytes themselves.
+    fn push(&mut self, text: &str) -> bool {
+        Views::push(self, BASE64_STANDARD.decode(text).as_deref().unwrap_or(text.as_bytes()));
+        true
+    }
+
+    fn resize(&mut self, length: usize) {
+        Views::resize(self, length);
+    }
+
+    fn finish(self: Box<Self>, nulls: Option<NullBuffer>) -> Result<ArrayRef, ArrowError> {
+        Ok(Arc::new(self.finish_with(nulls)))
     }
 }

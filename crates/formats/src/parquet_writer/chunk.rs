@@ -1,5 +1,6 @@
 //! The pages of one column of one row group.
 
+use std::cell::RefCell;
 use std::io::Write;
 
 use arrow::array::{Array, ArrayRef, NullBufferBuilder};
@@ -13,7 +14,10 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::packing::{hybrid, width_of};
 use crate::varint::varint;
+
+const KEPT_ROOM_BYTES: usize = 2 << 20;
 
 pub(super) struct Chunk {
     descriptor: ColumnDescPtr,
@@ -64,13 +68,28 @@ impl Chunk {
     }
 
     fn stored(&mut self) -> Result<Bytes> {
-        let compress = |page: &[u8]| snap::raw::Encoder::new().compress_vec(page);
-        let packed = (self.is_compressed != Some(false)).then(|| compress(&self.page)).transpose()?;
-        let is_compressed = *self.is_compressed.get_or_insert_with(|| {
-            packed.as_ref().is_some_and(|packed| self.page.len() < 256 || packed.len() * 3 <= self.page.len() * 2)
-        });
-        // A copy, as Snappy's buffer is sized for the worst case.
-        Ok(Bytes::copy_from_slice(packed.as_ref().filter(|_| is_compressed).unwrap_or(&self.page)))
+        if self.is_compressed == Some(false) {
+            return Ok(Bytes::copy_from_slice(&self.page));
+        }
+        // Snappy wants room for the worst case, which would otherwise be zeroed for each page.
+        thread_local!(static ROOM: RefCell<Vec<u8>> = RefCell::default());
+        ROOM.with_borrow_mut(|room| {
+            room.resize(room.len().max(snap::raw::max_compress_len(self.page.len())), 0);
+            let length = snap::raw::Encoder::new().compress(&self.page, room)?;
+            let pays = *self.is_compressed.get_or_insert(self.page.len() < 256 || length * 3 <= self.page.len() * 2);
+            let stored = Bytes::copy_from_slice(if pays { &room[..length] } else { &self.page });
+            room.truncate(KEPT_ROOM_BYTES);
+            room.shrink_to(KEPT_ROOM_BYTES);
+            Ok(stored)
+        })
+    }
+
+    pub fn end_page_of_codes(&mut self, codes: &[u32], entries: usize) -> Result<()> {
+        let width = width_of(entries as u64 - 1).max(1);
+        self.end_page(Encoding::RLE_DICTIONARY, |out| {
+            out.push(width as u8);
+            hybrid(codes, width, out);
+        })
     }
 
     /// `values` appends the page's values to its definition levels.

@@ -1,9 +1,10 @@
 //! Writes Parquet for managed and external tables alike.
 //!
-//! Encoding is half of most loads' time. So for managed tables, strings and integers have encoders of their own
+//! Encoding is half of most loads' time. So for managed tables, strings and numbers have encoders of their own
 //! here, which work on whole Arrow arrays; the parquet crate encodes all else and writes the file's structure.
 
 mod chunk;
+mod doubles;
 mod integers;
 mod packing;
 mod strings;
@@ -24,6 +25,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use self::chunk::Chunk;
+use self::doubles::Doubles;
 use self::integers::Integers;
 use self::strings::Strings;
 use crate::checksums::{self, Summing};
@@ -31,6 +33,8 @@ use crate::checksums::{self, Summing};
 const ROW_GROUP_ROWS: usize = 256 << 10;
 const ROW_GROUP_BYTES: usize = 64 << 20;
 const PAGE_ROWS: usize = 8192;
+/// Of a dictionary.
+const MOST_ENTRIES: usize = 64 << 10;
 
 /// One column of the row group that is being written.
 enum Column {
@@ -171,10 +175,15 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 }
 
+fn dictionary_pays(entries: usize, uses: usize) -> bool {
+    entries < MOST_ENTRIES && (uses < 2048 || entries * 20 < uses * 19)
+}
+
 fn encoder_for(first: &ArrayRef, descriptor: &ColumnDescPtr) -> Option<Box<dyn Values>> {
     match first.data_type() {
         _ if descriptor.max_def_level() != 1 || descriptor.max_rep_level() != 0 => None,
         DataType::Utf8View => Some(Box::new(Strings::default())),
+        DataType::Float64 => Some(Box::new(Doubles::new())),
         _ => Some(Box::new(Integers::suited_to(first, descriptor.physical_type())?)),
     }
 }

@@ -6,23 +6,23 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use lakemill_types::views::INLINE_BYTES;
+use lakemill_types::words::double_word;
 use parquet::basic::Encoding;
 use parquet::data_type::ByteArray;
 use parquet::errors::Result;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-use super::packing::{deltas, hybrid, width_of};
-use super::{Chunk, Values};
+use super::packing::deltas;
+use super::{Chunk, Values, dictionary_pays};
 
-const MOST_ENTRIES: usize = 64 << 10;
 const MOST_DICTIONARY_BYTES: usize = 2 << 20;
 const PREFETCH_ROWS: usize = 1024;
-/// Up to this length, an Arrow view is the value itself.
-const INLINE_BYTES: u32 = 12;
 
 #[derive(Default)]
 struct Dictionary {
     hasher: RandomState,
+    /// By their bytes and their length.
     short: HashTable<(u128, u32)>,
     long: HashTable<(u64, u32)>,
     /// The entries in PLAIN encoding, and where each one's bytes are.
@@ -41,7 +41,8 @@ impl Dictionary {
 
     #[inline(always)]
     fn code(&mut self, view: u128, value: &[u8]) -> u32 {
-        if view as u32 <= INLINE_BYTES {
+        if value.len() < 16 {
+            let view = if value.len() <= INLINE_BYTES { view } else { double_word(value) << 8 | value.len() as u128 };
             let hash = self.hasher.hash_one(view);
             return self.short.find(hash, |entry| entry.0 == view).map(|entry| entry.1).unwrap_or_else(|| {
                 let code = self.push(value);
@@ -61,10 +62,7 @@ impl Dictionary {
     }
 
     fn pays(&self) -> bool {
-        let entries = self.places.len();
-        entries < MOST_ENTRIES
-            && self.plain.len() < MOST_DICTIONARY_BYTES
-            && (self.uses < 2048 || entries * 20 < self.uses * 19)
+        self.plain.len() < MOST_DICTIONARY_BYTES && dictionary_pays(self.places.len(), self.uses)
     }
 }
 
@@ -82,9 +80,7 @@ pub(super) struct Strings {
 /// The first 16 bytes of the value that begins `bytes`, as a number that sorts as they do.
 #[inline(always)]
 fn prefix(bytes: &[u8], length: usize) -> u128 {
-    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-    u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
-        & !u128::MAX.checked_shr(length.min(16) as u32 * 8).unwrap_or(0)
+    double_word(&bytes[..length.min(16)]).swap_bytes()
 }
 
 fn text_of(prefix: u128) -> String {
@@ -110,8 +106,14 @@ fn prefetch(strings: &StringViewArray) {
 
 impl Strings {
     fn widen_bounds(&mut self, prefixes: impl Iterator<Item = u128>) {
-        let (least, most) = prefixes
-            .fold(self.bounds.unwrap_or((u128::MAX, 0)), |(least, most), next| (least.min(next), most.max(next)));
+        let (mut least, mut most) = self.bounds.unwrap_or((u128::MAX, 0));
+        for next in prefixes {
+            // Seldom, so a branch is faster than a chain of minimums.
+            if next < least || next > most {
+                std::hint::cold_path();
+                (least, most) = (least.min(next), most.max(next));
+            }
+        }
         self.bounds = (least <= most).then_some((least, most));
     }
 
@@ -164,11 +166,7 @@ impl Values for Strings {
             if self.dictionary.places.is_empty() {
                 self.dictionary.code(0, b"");
             }
-            let width = width_of(self.dictionary.places.len() as u64 - 1).max(1);
-            chunk.end_page(Encoding::RLE_DICTIONARY, |out| {
-                out.push(width as u8);
-                hybrid(&self.codes, width, out);
-            })?;
+            chunk.end_page_of_codes(&self.codes, self.dictionary.places.len())?;
             self.codes.clear();
             return Ok(());
         }

@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
 use arrow::array::*;
-use arrow::compute::{cast, concat_batches, max_string_view, min_string_view};
+use arrow::compute::{cast, concat_batches, max, max_string_view, min, min_string_view};
+use arrow::datatypes::Float64Type;
 use lakemill_types::{Column, SqlType, arrow_schema};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::file::statistics::Statistics;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
@@ -61,6 +63,9 @@ fn the_parquet_crate_reads_back_what_our_encoders_write() {
             bounds.max_bytes_opt().zip(max_string_view(texts)).is_none_or(|(bound, most)| bound >= most.as_bytes()),
             "seed {seed}"
         );
+        let (doubles, own) = (written.column(7).as_primitive::<Float64Type>(), footer.row_group(0).column(7));
+        let Some(Statistics::Double(own)) = own.statistics() else { panic!("seed {seed}") };
+        assert_eq!((own.min_opt().copied(), own.max_opt().copied()), (min(doubles), max(doubles)), "seed {seed}");
         assert_eq!(bounds.null_count_opt(), Some(texts.null_count() as u64));
     }
 }

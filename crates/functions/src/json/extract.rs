@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::StringViewBuilder;
+use lakemill_types::views::Views;
 
 use super::path::{self, Found, Step};
 use super::render;
@@ -111,7 +111,7 @@ impl Extractor {
     }
 
     /// Appends a value for each path. A malformed document gives NULL for all.
-    pub fn extract(&self, json: Option<&str>, scratch: &mut Scratch, results: &mut [StringViewBuilder]) {
+    pub fn extract(&self, json: Option<&str>, scratch: &mut Scratch, results: &mut [Views]) {
         let Scratch { places, text, keys } = scratch;
         // An address says nothing of another extractor's nodes.
         if std::mem::replace(&mut keys.extractor, self.number) != self.number {
@@ -127,9 +127,9 @@ impl Extractor {
                 rest => path::follow(&json[start..end], rest),
             });
             match found {
-                None => result.append_null(),
-                Some(Found::One(value)) => result.append_option(render::value(value, text)),
-                Some(Found::Many(all)) => result.append_option(render::value(&format!("[{}]", all.join(",")), text)),
+                None => result.push_option(None),
+                Some(Found::One(value)) => result.push_option(render::value(value, text)),
+                Some(Found::Many(all)) => result.push_option(render::value(&format!("[{}]", all.join(",")), text)),
             }
         }
     }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use lakemill_types::SqlType;
 use lakemill_types::render::Printer;
+use lakemill_types::views::Views;
 
 use self::extract::Extractor;
 pub(crate) use self::share::parse_all;
@@ -17,7 +18,7 @@ pub use self::share::share_json_parses;
 use crate::call::Call;
 use crate::catalogue::Function;
 use crate::lists::text_lists;
-use crate::rows::{Compiled, Kind, Text, rows};
+use crate::rows::{Compiled, Text, rows};
 use crate::{Result, Typed};
 
 const GET_JSON_OBJECT: &str = "get_json_object";
@@ -48,14 +49,15 @@ fn get_json_object(call: Call) -> Result<Typed> {
     let compiled = Compiled::new(|path| Ok(Extractor::new([path])));
     Ok(call.all(&SqlType::String)?.kernel(SqlType::String, move |args| {
         let (documents, mut extractors) = (args.read::<Text>(0), compiled.argument(args, 1));
-        let (mut results, mut scratch) = ([Text::builder(args)], extract::Scratch::default());
+        let (mut results, mut scratch) = ([Views::new(args.rows)], extract::Scratch::default());
         for row in args.complete_rows() {
             match row {
                 Some(row) => extractors.at(row)?.extract(Some(documents.at(row)), &mut scratch, &mut results),
-                None => results[0].append_null(),
+                None => results[0].push_option(None),
             }
         }
-        Ok(Arc::new(results[0].finish()))
+        let [results] = results;
+        Ok(Arc::new(results.finish()))
     }))
 }
 

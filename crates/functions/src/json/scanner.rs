@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use lakemill_types::parse::find_in_word;
+use lakemill_types::words::find_in_word;
 
 const MAX_DEPTH: usize = 200;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayBuilder, ArrayRef, AsArray, StructArray};
+use arrow::array::{ArrayRef, AsArray, StructArray};
 use arrow::datatypes::DataType;
 use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -11,12 +11,12 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lakemill_types::SqlType;
+use lakemill_types::views::Views;
 
 use super::GET_JSON_OBJECT;
 use super::extract::{Extractor, Scratch};
 use crate::kernel::{Args, Kernel};
 use crate::recipe::{Maker, Making};
-use crate::rows::{Kind, Text};
 use crate::{Result, Typed, fail};
 
 /// Runs after the optimizer, which would push filters through the shared parse and so repeat it.
@@ -101,11 +101,12 @@ pub(crate) fn parse_all(documents: Typed, paths: &[String]) -> Typed {
     let extractor = Extractor::new(paths.iter().map(String::as_str));
     let run = move |args: &Args| -> Result<ArrayRef> {
         let DataType::Struct(fields) = &args.result else { fail!("a struct was expected") };
-        let (mut results, mut scratch) = (fields.iter().map(|_| Text::builder(args)).collect_vec(), Scratch::default());
+        let (mut results, mut scratch) =
+            (fields.iter().map(|_| Views::new(args.rows)).collect_vec(), Scratch::default());
         args.arrays[0].as_string_view().iter().for_each(|json| extractor.extract(json, &mut scratch, &mut results));
         Ok(Arc::new(StructArray::try_new(
             fields.clone(),
-            results.iter_mut().map(ArrayBuilder::finish).collect(),
+            results.into_iter().map(|texts| Arc::new(texts.finish()) as _).collect(),
             None,
         )?))
     };

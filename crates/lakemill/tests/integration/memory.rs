@@ -74,7 +74,11 @@ fn a_feature_window() {
     let query = "select count(*), sum(n), sum(length(earlier)) from (select count(*) over w n, lag(pad) over w earlier from wide
                  window w as (partition by pad order by id rows_range between 1 preceding and current row)) t";
     let lengths: usize = (0..ROWS / 2).map(|half| half.to_string().len() + 180).sum();
-    assert_eq!(answer_within_little_memory(query), format!("{ROWS} {} {lengths}", ROWS / 2 * 3));
+    // With the larger limit, half of the rows stay in memory.
+    for limit in ["32MiB", "128MiB"] {
+        let answer = answer_within_little_memory(&format!("set lakemill.memory_limit={limit}; {query}"));
+        assert_eq!(answer, format!("{ROWS} {} {lengths}", ROWS / 2 * 3));
+    }
 }
 
 #[test]
