@@ -213,7 +213,7 @@ def test_a_workbook_costs_what_its_cells_do_whatever_it_declares(owner):
 
 FILES = {
     "beyond.xlsx": (lambda: workbook([b'<row r="99999999999"><c r="A99999999999"><v>1</v></c></row>']), "row number"),
-    "vast.ods": (lambda: repeated_cells(1_000_000, 16_000), "limit"),
+    "vast.ods": (lambda: repeated_cells(1_000_000, 16_000), "memory_limit"),
     "long.csv.gz": (lambda: gzip.compress(b"a\n") + gzip.compress(b"x" * (1 << 20), 1) * 300, "128 MB"),
     "deep.jsonl": (lambda: '{"a": ' + nested("[", "", "]", 1_000_000) + "}", "limit"),
     "keys.jsonl": (lambda: chain('{"k#": 1}', "\n"), "10000 different keys"),

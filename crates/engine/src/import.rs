@@ -156,6 +156,10 @@ impl import::Destination for TableWriter {
         if self.is_new { self.define(columns.to_vec()).map_err(failed) } else { Ok(()) }
     }
 
+    fn can_start_again(&self) -> bool {
+        true
+    }
+
     fn part(&self, number: usize) -> import::Result<Box<dyn Part + '_>> {
         let (Destination { table, layout }, scratch) =
             (self.destination().map_err(failed)?, self.work.transaction.scratch().map_err(failed)?);

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::PathBuf;
 
+use arrow::buffer::Buffer;
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
@@ -20,7 +21,7 @@ pub(crate) struct TextFile {
 }
 
 pub(crate) struct TextBlock {
-    bytes: Vec<u8>,
+    pub bytes: Buffer,
     is_decoded: bool,
     pub first_line: u64,
     /// How much of the file has been read, from 0 to 1.
@@ -29,8 +30,14 @@ pub(crate) struct TextBlock {
 
 impl TextBlock {
     pub fn text(&self) -> Result<&str> {
+        if self.first_line == 1 && self.bytes.iter().take(32).filter(|byte| **byte == 0).count() > 2 {
+            fail!(
+                "this is not plain text; for UTF-16 give --encoding utf-16le, for a workbook or Parquet --format, and \
+                 for gzip a name that ends in .gz"
+            );
+        }
         let bad = match simdutf8::compat::from_utf8(&self.bytes) {
-            Ok(text) => match text.find('\u{fffd}').filter(|_| self.is_decoded) {
+            Ok(text) => match self.is_decoded.then(|| text.find('\u{fffd}')).flatten() {
                 None => return Ok(text),
                 Some(at) => at,
             },
@@ -104,7 +111,7 @@ impl TextFile {
             carried = bytes.split_off(end);
             let (first_line, done) = (line, file.stream_position()? as f64 / size.max(1) as f64);
             line += count_lines(&bytes);
-            Ok((end > 0).then_some(TextBlock { bytes, is_decoded, first_line, done }))
+            Ok((end > 0).then_some(TextBlock { bytes: bytes.into(), is_decoded, first_line, done }))
         };
         Ok(std::iter::from_fn(move || next().transpose()))
     }

@@ -4,52 +4,43 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
-use lakemill_types::parse::find_in_word;
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 
 use crate::blocks::{count_lines, last_line_end};
+use crate::marks::Marks;
 use crate::source::{Cell, Row};
 use crate::{Error, fail};
 
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 1];
 /// As many as a sheet of Excel has, whose empty ones are saved too.
 const MAX_FIELDS: usize = 16_384;
+/// Where a block's last record most likely ends.
+const TAIL_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Delimited {
     pub delimiter: u8,
     /// Whether a space after the delimiter is part of it.
     spaced: bool,
+    /// Whether a quote at a field's start opens a quoted value, if the user has said.
+    quotes: Option<bool>,
 }
 
-/// Just past the quote that closes a field whose text starts at `from`, and whether it holds doubled quotes.
-fn closing_quote(bytes: &[u8], mut from: usize) -> Option<(usize, bool)> {
-    let mut has_doubled = false;
-    loop {
-        from += memchr(b'"', &bytes[from..])? + 1;
-        if bytes.get(from) != Some(&b'"') {
-            return Some((from, has_doubled));
-        }
-        (from, has_doubled) = (from + 1, true);
-    }
-}
-
-/// Most fields are so short that calling `memchr` would take longer than finding their end.
+/// Just past the quote that closes a field whose text starts at `from`. `next_quote` finds the first from a place.
 #[inline(always)]
-fn field_end(bytes: &[u8], mut at: usize, delimiter: u8) -> usize {
-    for _ in 0..2 {
-        let Some(length) = find_in_word(&bytes[at..], [delimiter, b'\n', b'\r']) else { break };
-        at += length;
-        if length < 8 {
-            return at;
+fn closing_quote(bytes: &[u8], mut from: usize, mut next_quote: impl FnMut(usize) -> Option<usize>) -> Option<usize> {
+    loop {
+        from = next_quote(from)? + 1;
+        if bytes.get(from) != Some(&b'"') {
+            return Some(from);
         }
+        from += 1;
     }
-    memchr3(delimiter, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length)
 }
 
 impl Delimited {
     /// The delimiter that gives most of the first rows one number of fields.
-    pub fn sniff(start: &str, given: Option<u8>) -> Self {
+    pub fn sniff(start: &str, given: Option<u8>, quotes: Option<bool>) -> Self {
         let judge = |format: Self| {
             let (mut widths, mut spaced) = (Vec::new(), Vec::new());
             format
@@ -74,16 +65,21 @@ impl Delimited {
             (rows, width, first.is_some_and(|first| spaced[first]))
         };
         let candidates = given.map_or(DELIMITERS.to_vec(), |given| vec![given]).into_iter().rev();
-        let formats = candidates.flat_map(|delimiter| [true, false].map(|spaced| Self { delimiter, spaced }));
+        let formats = candidates.flat_map(|delimiter| [true, false].map(|spaced| Self { delimiter, spaced, quotes }));
         let is_possible = |format: &Self| !format.spaced || judge(Self { spaced: false, ..*format }).2;
         let best = formats.filter(is_possible).max_by_key(|format| (judge(*format).0, format.spaced, judge(*format).1));
-        best.unwrap_or(Self { delimiter: b',', spaced: false })
+        best.unwrap_or(Self { delimiter: b',', spaced: false, quotes })
     }
 
     /// `bytes` begin with a record.
     pub fn last_record_end(self, bytes: &[u8]) -> Option<usize> {
+        self.record_end_after(bytes, bytes.len().saturating_sub(TAIL_BYTES)).or_else(|| self.record_end_after(bytes, 0))
+    }
+
+    fn record_end_after(self, bytes: &[u8], least: usize) -> Option<usize> {
         let (mut found, mut unquoted, mut at) = (None, 0, 0);
-        while let Some(quote) = memchr(b'"', &bytes[at..]).map(|offset| at + offset) {
+        let next_quote = |from: usize| Some(from + memchr(b'"', &bytes[from..])?);
+        while let Some(quote) = next_quote(at).filter(|_| self.quotes != Some(false)) {
             at = quote + 1;
             let opens = match bytes[..quote] {
                 [] | [.., b'\n' | b'\r'] => true,
@@ -91,12 +87,47 @@ impl Delimited {
                 [.., delimiter] => delimiter == self.delimiter,
             };
             if opens {
-                found = last_line_end(&bytes[unquoted..=quote]).map(|end| unquoted + end).or(found);
-                let Some((end, _)) = closing_quote(bytes, at) else { return found };
+                if quote >= least {
+                    found = last_line_end(&bytes[unquoted..=quote]).map(|end| unquoted + end).or(found);
+                }
+                let Some(end) = closing_quote(bytes, at, next_quote) else { return found };
                 (unquoted, at) = (end, end);
             }
         }
         last_line_end(&bytes[unquoted..]).map(|end| unquoted + end).or(found)
+    }
+
+    /// The field whose opening quote is at `start`, and the place after it.
+    #[inline(always)]
+    fn quoted<'t>(
+        self,
+        text: &'t str,
+        start: usize,
+        marks: &mut Marks,
+        line: &mut u64,
+    ) -> Result<(Cow<'t, str>, usize), &'static str> {
+        let (bytes, mut quotes, mut has_line_end) = (text.as_bytes(), 0, false);
+        let next_quote = |from: usize| loop {
+            let at = marks.next_from(from);
+            match *bytes.get(at)? {
+                b'"' => break Some(at).inspect(|_| quotes += 1),
+                other => has_line_end |= other != self.delimiter,
+            }
+        };
+        let end = closing_quote(bytes, start + 1, next_quote).ok_or("the quote that opens field # never closes")?;
+        let inside = &text[start + 1..end - 1];
+        if has_line_end {
+            // Databases write tabs and no quotes, so two stray quotes would swallow the rows between them.
+            if self.delimiter == b'\t' && self.quotes.is_none() && inside.contains('\t') {
+                return Err("the quotes of field # hold tabs and line ends; if that is meant, use --quotes true");
+            }
+            *line += count_lines(inside.as_bytes());
+        }
+        let after = end + bytes[end..].iter().take_while(|byte| **byte == b' ' && self.delimiter != b' ').count();
+        if bytes.get(after).is_some_and(|byte| ![self.delimiter, b'\n', b'\r'].contains(byte)) {
+            return Err("field # goes on after its closing quote; a quote inside quotes is written twice");
+        }
+        Ok((if quotes > 1 { inside.replace("\"\"", "\"").into() } else { inside.into() }, after))
     }
 
     pub fn visit<E: From<Error>>(
@@ -106,46 +137,37 @@ impl Delimited {
         visit: &mut dyn FnMut(Row) -> Result<(), E>,
     ) -> Result<(), E> {
         let (bytes, mut at, mut cells) = (text.as_bytes(), 0, Vec::new());
+        let mut marks = Marks::new(bytes, self.delimiter);
         while at < bytes.len() {
             let first_line = line;
             cells.clear();
             loop {
-                let start = at;
-                let value = if bytes.get(at) == Some(&b'"') {
-                    let Some((end, has_doubled)) = closing_quote(bytes, at + 1) else {
-                        fail!("line {line}: the quote that opens field {} never closes", cells.len() + 1)
-                    };
-                    let inside = &text[start + 1..end - 1];
-                    line += if memchr::memchr2(b'\n', b'\r', inside.as_bytes()).is_some() {
-                        count_lines(inside.as_bytes())
-                    } else {
-                        0
-                    };
-                    at = end + bytes[end..].iter().take_while(|byte| **byte == b' ' && self.delimiter != b' ').count();
-                    if has_doubled { Cow::Owned(inside.replace("\"\"", "\"")) } else { Cow::Borrowed(inside) }
-                } else {
-                    at = field_end(bytes, at, self.delimiter);
-                    Cow::Borrowed(&text[start..at])
-                };
                 if cells.len() == MAX_FIELDS {
                     fail!("line {line} has more than {MAX_FIELDS} fields, and a table at most 10000 columns");
                 }
-                cells.push(Cell::written(value));
-                let after = bytes.get(at).copied();
-                at += 1;
-                match after {
-                    Some(byte) if byte == self.delimiter => {
+                let (start, mut end) = (at, marks.next_from(at));
+                if end == start && bytes.get(end) == Some(&b'"') && self.quotes != Some(false) {
+                    let (value, after) = self.quoted(text, start, &mut marks, &mut line).map_err(|fault| {
+                        let fault = fault.replace('#', &(cells.len() + 1).to_string());
+                        Error(format!("line {line}: {fault}; if quotes are only text here, use --quotes false"))
+                    })?;
+                    cells.push(Cell::written(value));
+                    end = after;
+                } else {
+                    while bytes.get(end) == Some(&b'"') {
+                        end = marks.next_from(end);
+                    }
+                    cells.push(Cell::written(text[start..end].into()));
+                }
+                at = end + 1;
+                match bytes.get(end) {
+                    Some(byte) if *byte == self.delimiter => {
                         at += usize::from(self.spaced && bytes.get(at) == Some(&b' '))
                     }
-                    Some(b'\n') | None => break,
-                    Some(b'\r') => {
-                        at += usize::from(bytes.get(at) == Some(&b'\n'));
+                    line_end => {
+                        at += usize::from(line_end == Some(&b'\r') && bytes.get(at) == Some(&b'\n'));
                         break;
                     }
-                    Some(_) => fail!(
-                        "line {line}: field {} goes on after its closing quote; a quote inside quotes is written twice",
-                        cells.len()
-                    ),
                 }
             }
             visit(Row { line: first_line, cells: &cells })?;

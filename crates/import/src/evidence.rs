@@ -102,11 +102,11 @@ impl Evidence {
         for (reading, number) in self.numbers.iter_mut().zip(numbers) {
             let is_double = number.is_none() && read_double(cell).is_some();
             reading.see(number.is_some() || is_double, line, text);
-            reading.needs_double |= is_double;
+            reading.needs_double |= is_double || number.is_some_and(|number| number.is_rounded);
             let Some(number) = number else { continue };
             (reading.whole_digits, reading.scale) =
                 (reading.whole_digits.max(number.whole_digits()), reading.scale.max(number.scale));
-            reading.precision = reading.precision.max(number.precision());
+            reading.precision = reading.precision.max(if number.is_rounded { 0 } else { number.precision() });
             reading.beyond_bigint |= i64::try_from(number.digits).is_err();
             reading.has_fraction |= number.at_scale(0).is_none();
             reading.is_sure |= !number.is_odd;

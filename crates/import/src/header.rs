@@ -21,10 +21,19 @@ pub(crate) struct Header {
     pub lines: std::ops::RangeInclusive<u64>,
     /// The row that was taken for the header, if nobody said which it is.
     guessed: Option<(u64, Vec<Cell<'static>>)>,
+    /// Whether the line just above it was skipped, though it lacks only one value of two.
+    has_rival: bool,
 }
 
 fn filled(cells: &[Cell]) -> usize {
     cells.iter().filter(|cell| !cell.is_blank()).count()
+}
+
+/// Not the names that pandas writes, which leave only the first of the columns unnamed.
+fn is_title(cells: &[Cell], widest: usize) -> bool {
+    let is_label = cells.iter().find(|cell| !cell.is_blank()).is_some_and(|cell| cell.trimmed().ends_with([':', '：']));
+    let lacks_only_first = cells[0].is_blank() && filled(&cells[1..widest.min(cells.len())]) + 1 == widest;
+    filled(cells) * 2 <= widest && !lacks_only_first || is_label && filled(cells) < widest
 }
 
 pub(crate) fn owned(cells: &[Cell]) -> Vec<Cell<'static>> {
@@ -36,10 +45,11 @@ impl Header {
         let lines = |first: u64| options.first_row.unwrap_or(first).max(first)..=options.last_row.unwrap_or(u64::MAX);
         if let Source::JsonLines(_, keys) = source {
             return Ok(Self {
-                columns: keys.iter().cloned().enumerate().collect(),
+                columns: keys.names.iter().cloned().enumerate().collect(),
                 least_fields: 0,
                 lines: lines(1),
                 guessed: None,
+                has_rival: false,
             });
         }
         let (mut rows, mut used) = (Vec::new(), Vec::<bool>::new());
@@ -60,7 +70,7 @@ impl Header {
             rows[*at].0 > rows[at - 1].0 + 1 && rows[..*at].iter().all(|(_, cells)| filled(cells) + 1 < widest)
         });
         let start = (set_off.unwrap_or(0)..)
-            .find(|at| filled(&rows[*at].1) * 2 > widest)
+            .find(|at| *at + 1 == rows.len() || !is_title(&rows[*at].1, widest))
             .filter(|_| options.header_row.is_none())
             .unwrap_or(0);
         let (line, cells) = rows[start].clone();
@@ -94,6 +104,7 @@ impl Header {
             least_fields: columns.last().filter(|_| is_text).map_or(0, |(at, _)| at + 1),
             columns,
             lines: lines(line + u64::from(has_names)),
+            has_rival: start > 0 && rows[start - 1].0 + 1 == line && widest == 2,
             guessed: options.header_row.is_none().then_some((line, cells)),
         })
     }
@@ -128,6 +139,12 @@ impl Header {
         if fits(names, all).iter().all_equal_value() == Ok(&true) {
             fail!(
                 "line {line} looks like data, not column names; say which with --header-row 0 (no names) or --header-row {line}"
+            );
+        }
+        if self.has_rival && !fits(names, all).contains(&false) {
+            let above = line - 1;
+            fail!(
+                "line {above} may be a title or the column names; say which with --header-row {line} or --header-row {above}"
             );
         }
         if options.first_row.is_none() && fits(first.cells, rest).len() > 1 && !fits(first.cells, rest).contains(&true)

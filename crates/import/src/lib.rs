@@ -11,8 +11,10 @@ mod excel;
 mod export;
 mod header;
 mod json_lines;
+mod marks;
 mod moment;
 mod number;
+mod ods;
 mod options;
 mod parallel;
 mod parquet_file;
@@ -24,6 +26,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use arrow::array::RecordBatch;
@@ -70,6 +73,11 @@ pub trait Destination: Sync {
     /// Called again if the types change; the parts written until then are void.
     fn start(&self, columns: &[Column]) -> Result<()>;
 
+    /// Whether `start` may void parts at little cost, so that more may be guessed.
+    fn can_start_again(&self) -> bool {
+        false
+    }
+
     /// In the order of their numbers, the parts hold the rows in the file's order.
     fn part(&self, number: usize) -> Result<Box<dyn Part + '_>>;
 
@@ -108,10 +116,14 @@ pub struct Summary {
 
 impl Import<'_> {
     pub fn run(&self) -> Result<Summary> {
-        let summary = FileFormat::of(self.path, self.options).and_then(|format| match format {
+        let run = || match FileFormat::of(self.path, self.options)? {
             FileFormat::Parquet => parquet_file::import(self),
-            _ => table::import(self, format),
-        });
-        summary.map_err(|Error(message)| Error(format!("{}: {message}", self.path.display())))
+            format => table::import(self, format),
+        };
+        // The decoders of Parquet and of workbooks panic on some damaged files.
+        let summary = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| fail!("the file is damaged"));
+        // Without its folder, which may be the server's own.
+        let name = self.path.file_name().unwrap_or_default().display();
+        summary.map_err(|Error(message)| Error(format!("{name}: {message}")))
     }
 }

@@ -1,8 +1,8 @@
 //! Dates and times as people write them.
 
-use chrono::{Month, NaiveDate};
-use lakemill_types::Zone;
-use lakemill_types::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
+use chrono::Month;
+use lakemill_types::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, days_from_civil, days_in_month};
+use lakemill_types::{Zone, words};
 
 use crate::DateOrder;
 
@@ -23,12 +23,14 @@ impl Moment {
 struct Reader<'a>(&'a str);
 
 impl<'a> Reader<'a> {
+    #[inline(always)]
     fn take(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a str {
         let taken;
         (taken, self.0) = self.0.split_at(self.0.bytes().take_while(wanted).count());
         taken
     }
 
+    #[inline(always)]
     fn number(&mut self, widths: std::ops::RangeInclusive<usize>) -> Option<u32> {
         let digits = self.take(u8::is_ascii_digit);
         widths
@@ -36,8 +38,9 @@ impl<'a> Reader<'a> {
             .then(|| digits.bytes().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')))
     }
 
+    #[inline(always)]
     fn one_of(&mut self, choices: &str) -> Option<char> {
-        let next = self.0.chars().next().filter(|next| choices.contains(*next))?;
+        let next = self.0.chars().next().filter(|next| choices.chars().any(|choice| choice == *next))?;
         self.0 = &self.0[next.len_utf8()..];
         Some(next)
     }
@@ -46,9 +49,27 @@ impl<'a> Reader<'a> {
         self.take(u8::is_ascii_alphabetic).parse::<Month>().ok().map(|month| month.number_from_month())
     }
 
+    #[inline(always)]
     fn date(&mut self, order: Option<DateOrder>) -> Option<i32> {
+        let (year, month, day) = self.iso_date().or_else(|| self.other_date(order))?;
+        let year = year.cast_signed();
+        let exists = year > 0 && (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
+        exists.then(|| days_from_civil(year, month, day))
+    }
+
+    /// `yyyy-MM-dd`, which most files have.
+    #[inline(always)]
+    fn iso_date(&mut self) -> Option<(u32, u32, u32)> {
+        let [a, b, c, d, b'-', e, f, b'-', g, h, ..] = *self.0.as_bytes() else { return None };
+        let all = words::digits(&[a, b, c, d, e, f, g, h])? as u32;
+        self.0 = &self.0[10..];
+        Some((all / 10_000, all / 100 % 100, all % 100))
+    }
+
+    #[inline(never)]
+    fn other_date(&mut self, order: Option<DateOrder>) -> Option<(u32, u32, u32)> {
         let gap = |byte: &u8| b" ,.-".contains(byte);
-        let (year, month, day) = if self.0.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        Some(if self.0.starts_with(|c: char| c.is_ascii_alphabetic()) {
             let (month, _, day, _) = (self.month_name()?, self.take(gap), self.number(1..=2)?, self.take(gap));
             (self.number(4..=4)?, month, day)
         } else if self.0.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
@@ -70,8 +91,7 @@ impl<'a> Reader<'a> {
             };
             self.one_of(mark.encode_utf8(&mut [0; 4]))?;
             (self.number(4..=4)?, month, day)
-        };
-        Some(NaiveDate::from_ymd_opt(year.cast_signed(), month, day).filter(|_| year > 0)?.to_epoch_days())
+        })
     }
 
     fn time(&mut self) -> Option<i64> {
@@ -100,9 +120,17 @@ impl<'a> Reader<'a> {
 pub(crate) fn parse(text: &str, order: Option<DateOrder>) -> Option<Moment> {
     let mut reader = Reader(text);
     let date = reader.date(order)?;
-    if reader.0.is_empty() {
-        return Some(Moment { date, time: None, zone: None });
-    }
+    if reader.0.is_empty() { Some(Moment { date, time: None, zone: None }) } else { with_time(date, reader) }
+}
+
+#[inline(always)]
+pub(crate) fn date(text: &str, order: Option<DateOrder>, may_have_midnight: bool) -> Option<i32> {
+    let mut reader = Reader(text);
+    let date = reader.date(order)?;
+    (reader.0.is_empty() || may_have_midnight && with_time(date, reader)?.time == Some(0)).then_some(date)
+}
+
+fn with_time(date: i32, mut reader: Reader) -> Option<Moment> {
     reader.one_of(" T")?;
     let time = Some(reader.time()?);
     // Names such as CST mean different zones to different people.

@@ -2,6 +2,11 @@
 
 use std::borrow::Cow;
 
+use lakemill_types::words;
+
+/// From this many digits, a spreadsheet shows and saves a number with an exponent.
+const SHORTENED_DIGITS: u32 = 12;
+
 /// `digits` × 10^-`scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Number {
@@ -11,6 +16,8 @@ pub(crate) struct Number {
     pub is_code: bool,
     /// Whether it might be a label, as `(1)` or `2E5` might.
     pub is_odd: bool,
+    /// Whether its exponent stands for lost digits, as when Excel saves a long id as `1.10101E+17`.
+    pub is_rounded: bool,
 }
 
 impl Number {
@@ -57,22 +64,18 @@ pub(crate) fn parse(text: &str, mark: Option<u8>) -> Option<Number> {
 #[inline(always)]
 fn plain(bytes: &[u8], mark: Option<u8>) -> Option<Number> {
     let unsigned = bytes.strip_prefix(b"-").unwrap_or(bytes);
-    let (mut value, mut point) = (0_i64, None);
-    for (at, byte) in unsigned.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' if at < 18 => value = value * 10 + i64::from(byte - b'0'),
-            _ if Some(*byte) == mark && point.is_none() && at + 1 < unsigned.len() => point = Some(at),
-            _ => return None,
+    let (value, scale) = match words::digits(unsigned) {
+        Some(whole) => (whole, 0),
+        None => {
+            let point = unsigned.iter().rposition(|byte| Some(*byte) == mark).filter(|_| unsigned.len() <= 20)?;
+            let (whole, fraction) = (words::digits(&unsigned[..point])?, words::digits(&unsigned[point + 1..])?);
+            let scale = (unsigned.len() - point - 1) as u32;
+            (whole * 10_u64.pow(scale) + fraction, scale)
         }
-    }
-    let (scale, is_code) =
-        (point.map_or(0, |at| unsigned.len() - at - 1) as u32, matches!(unsigned, [b'0', b'0'..=b'9', ..]));
-    (!unsigned.is_empty()).then_some(Number {
-        digits: if unsigned.len() < bytes.len() { -value } else { value }.into(),
-        scale,
-        is_code,
-        is_odd: false,
-    })
+    };
+    let (value, is_code) = (i128::from(value), matches!(unsigned, [b'0', b'0'..=b'9', ..]));
+    let digits = if unsigned.len() < bytes.len() { -value } else { value };
+    Some(Number { digits, scale, is_code, is_odd: false, is_rounded: false })
 }
 
 #[cold]
@@ -114,6 +117,8 @@ fn decorated(text: &str, mark: Option<u8>) -> Option<Number> {
             && (accounting.is_some()
                 || separator == Some(' ')
                 || exponent.is_some_and(|exponent| !exponent.starts_with(['+', '-']))),
+        is_rounded: false,
     };
-    (number.precision() <= 38).then_some(number)
+    (number.precision() <= 38)
+        .then_some(Number { is_rounded: scale < 0 && number.precision() >= SHORTENED_DIGITS, ..number })
 }

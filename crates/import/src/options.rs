@@ -30,6 +30,9 @@ pub struct Options {
     #[arg(long)]
     #[param(value_type = Option<String>)]
     pub delimiter: Option<Delimiter>,
+    /// Whether quotes enclose values, as in CSV, or are only text, as in a database's dump
+    #[arg(long, value_name = "BOOL")]
+    pub quotes: Option<bool>,
     /// The line that has the columns' names; 0 if none has
     #[arg(long, value_name = "LINE")]
     pub header_row: Option<u64>,
@@ -97,6 +100,12 @@ impl FileFormat {
     pub(crate) fn of(path: &Path, options: &Options) -> Result<Self> {
         let name = path.to_string_lossy().to_lowercase();
         let format = match (options.format, name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default()) {
+            _ if path.is_dir() => {
+                fail!("this is a folder; import its files one by one, or make an external table of it")
+            }
+            (_, "zip" | "zst" | "bz2" | "xz" | "7z" | "rar" | "tar" | "tgz") => {
+                fail!("only gzip is unpacked; unpack this first")
+            }
             (Some(format), _) => format,
             (_, "csv" | "txt" | "tbl" | "psv") => Self::Csv,
             (_, "tsv" | "tab") => Self::Tsv,
@@ -112,6 +121,7 @@ impl FileFormat {
             ("--sheet", options.sheet.is_some() && format != Self::Excel),
             ("--encoding", options.encoding.is_some() && !is_text),
             ("--delimiter", options.delimiter.is_some() && !(is_text && has_header)),
+            ("--quotes", options.quotes.is_some() && !(is_text && has_header)),
             ("--header-row", options.header_row.is_some() && !has_header),
             ("--first-row or --last-row", options.first_row.or(options.last_row).is_some() && format == Self::Parquet),
             ("--date-order, --decimal-mark or --null", spellings && format == Self::Parquet),

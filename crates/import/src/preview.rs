@@ -11,7 +11,7 @@ use crate::{Destination, Import, Options, Part, Result, Summary, fail};
 
 const ROWS: usize = 100;
 const PATIENCE: Duration = Duration::from_secs(1);
-const MEMORY: usize = 256 << 20;
+pub(crate) const MEMORY: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Preview {

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use indexmap::IndexSet;
+use arrow::buffer::Buffer;
 
 use crate::blocks::{TextBlock, TextFile, last_line_end};
 use crate::delimited::Delimited;
+use crate::json_lines::Keys;
 use crate::{Error, FileFormat, Import, Result, excel, json_lines, parallel};
 
 const SAMPLE_BYTES: usize = 256 << 10;
@@ -55,13 +56,20 @@ pub(crate) struct Row<'a> {
 
 pub(crate) enum Source {
     Delimited(TextFile, Delimited),
-    JsonLines(TextFile, IndexSet<String>),
+    JsonLines(TextFile, Keys),
     Sheet(excel::Sheet),
 }
 
 pub(crate) enum Block {
     Text(TextBlock),
     Rows(std::ops::Range<usize>),
+}
+
+impl Block {
+    /// What the cells' texts may lie in.
+    pub fn bytes(&self) -> Buffer {
+        if let Self::Text(block) = self { block.bytes.clone() } else { Buffer::default() }
+    }
 }
 
 pub(crate) type Blocks<'a> = Box<dyn Iterator<Item = Result<Block>> + Send + 'a>;
@@ -81,13 +89,13 @@ impl Source {
         }
         let file = TextFile::open(import)?;
         if format == FileFormat::Json {
-            let keys =
+            let names =
                 parallel::map(import.threads, file.blocks(block_bytes(&file, import), last_line_end)?, |_, block| {
                     let block = block?;
                     import.destination.progress(block.done)?;
-                    json_lines::keys(block.text()?, block.first_line)
+                    json_lines::names(block.text()?, block.first_line)
                 })?;
-            return Ok(Self::JsonLines(file, keys.into_iter().flatten().collect()));
+            return Ok(Self::JsonLines(file, Keys::new(names.into_iter().flatten().collect())));
         }
         let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
         let (start, given) =
@@ -96,8 +104,16 @@ impl Source {
         if is_tsv && !start.contains('\t') && start.lines().next().is_some_and(|header| header.contains([',', ';'])) {
             crate::fail!("this .tsv file has no tabs; say with --delimiter what separates its fields");
         }
-        let format = Delimited::sniff(start, given.or(is_tsv.then_some(b'\t')));
+        let format = Delimited::sniff(start, given.or(is_tsv.then_some(b'\t')), import.options.quotes);
         Ok(Self::Delimited(file, format))
+    }
+
+    /// With only the keys of its first lines.
+    pub fn guess_json(import: &Import) -> Result<Self> {
+        let file = TextFile::open(import)?;
+        let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
+        let names = json_lines::names(start.as_ref().map_or(Ok(""), TextBlock::text)?, 1)?;
+        Ok(Self::JsonLines(file, Keys::new(names)))
     }
 
     /// The first rows.
@@ -136,9 +152,7 @@ impl Source {
     pub fn visit<E: From<Error>>(&self, block: &Block, visit: &mut dyn FnMut(Row) -> Result<(), E>) -> Result<(), E> {
         match (self, block) {
             (Self::Delimited(_, format), Block::Text(block)) => format.visit(block.text()?, block.first_line, visit),
-            (Self::JsonLines(_, keys), Block::Text(block)) => {
-                json_lines::visit(keys, block.text()?, block.first_line, visit)
-            }
+            (Self::JsonLines(_, keys), Block::Text(block)) => keys.visit(block.text()?, block.first_line, visit),
             (Self::Sheet(rows), Block::Rows(range)) => rows[range.clone()].iter().try_for_each(|(line, filled)| {
                 let mut cells =
                     vec![Cell::written("".into()); filled.iter().map(|(column, _)| column + 1).max().unwrap_or(0)];

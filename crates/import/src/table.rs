@@ -15,6 +15,7 @@ use crate::source::{Block, Cell, Origin, Row, Source};
 use crate::{Error, FileFormat, Import, Result, Summary, fail, parallel};
 
 const BATCH_ROWS: usize = 8192;
+const BATCH_CELLS: usize = 1 << 20;
 
 enum Stop {
     /// A value does not fit its column's plan.
@@ -30,12 +31,13 @@ impl From<Error> for Stop {
 
 struct Table<'a> {
     import: &'a Import<'a>,
-    source: Source,
+    source: &'a Source,
     header: Header,
     /// See [`match_columns`].
     columns: Vec<(String, usize, Option<SqlType>)>,
     /// The places among a row's cells, short of the last column's, that belong to no column.
     gaps: Vec<usize>,
+    notes: Vec<String>,
     /// What is said of each row that was left out, by its line.
     bad_rows: Mutex<BTreeMap<u64, String>>,
 }
@@ -48,41 +50,46 @@ struct Written {
 }
 
 pub(crate) fn import(import: &Import, format: FileFormat) -> Result<Summary> {
+    // Finding all keys takes a pass of its own, and most files have them in their first lines.
+    if format == FileFormat::Json && import.destination.can_start_again() {
+        let source = Source::guess_json(import)?;
+        if let (Ok(table), Source::JsonLines(_, keys)) = (Table::new(import, &source, Vec::new()), &source) {
+            let outcome = table.import();
+            if !keys.are_too_few() {
+                return outcome;
+            }
+        }
+    }
     let mut notes = Vec::new();
-    let source = Source::open(import, format, &mut notes)?;
-    let header = Header::find(&source, import.options, &mut notes)?;
-    let Some((last, _)) = header.columns.last() else { fail!("there is no table here: the file is empty") };
-    let gaps = (0..*last).filter(|at| !header.columns.iter().any(|(own, _)| own == at)).collect();
-    let table = Table {
-        columns: match_columns(&header.names(&mut notes), import)?,
-        import,
-        source,
-        header,
-        gaps,
-        bad_rows: Mutex::default(),
-    };
-
-    let guess = table.plans(&table.survey_sample()?).map_err(Stop::Misfit);
-    let outcome = match guess.and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))) {
-        Err(Stop::Misfit(_)) => table
-            .plans(&table.survey_all()?)
-            .map_err(Stop::Failed)
-            .and_then(|(plans, remarks)| Ok((table.convert(&plans)?, remarks))),
-        other => other,
-    };
-    let ((columns, rows), remarks) = outcome.map_err(|(Stop::Misfit(error) | Stop::Failed(error))| error)?;
-    Ok(Summary {
-        columns,
-        rows,
-        notes: [notes, remarks].concat(),
-        bad_rows: table.bad_rows.into_inner().into_values().collect(),
-    })
+    Table::new(import, &Source::open(import, format, &mut notes)?, notes)?.import()
 }
 
-impl Table<'_> {
+impl<'a> Table<'a> {
+    fn new(import: &'a Import, source: &'a Source, mut notes: Vec<String>) -> Result<Self> {
+        let header = Header::find(source, import.options, &mut notes)?;
+        let Some((last, _)) = header.columns.last() else { fail!("there is no table here: the file is empty") };
+        let gaps = (0..*last).filter(|at| !header.columns.iter().any(|(own, _)| own == at)).collect();
+        let columns = match_columns(&header.names(&mut notes), import)?;
+        Ok(Self { columns, import, source, header, gaps, notes, bad_rows: Mutex::default() })
+    }
+
+    fn import(self) -> Result<Summary> {
+        let guess = self.plans(&self.survey_sample()?).map_err(Stop::Misfit);
+        let outcome = match guess.and_then(|(plans, remarks)| Ok((self.convert(&plans)?, remarks))) {
+            Err(Stop::Misfit(_)) => self
+                .plans(&self.survey_all()?)
+                .map_err(Stop::Failed)
+                .and_then(|(plans, remarks)| Ok((self.convert(&plans)?, remarks))),
+            other => other,
+        };
+        let ((columns, rows), remarks) = outcome.map_err(|(Stop::Misfit(error) | Stop::Failed(error))| error)?;
+        let bad_rows = self.bad_rows.into_inner().into_values().collect();
+        Ok(Summary { columns, rows, notes: [self.notes, remarks].concat(), bad_rows })
+    }
+
     #[inline(always)]
-    fn value<'c>(&self, row: Row<'c>, column: usize) -> Option<&'c Cell<'c>> {
-        let cell = row.cells.get(self.header.columns[column].0)?;
+    fn value<'c>(&self, row: Row<'c>, field: usize) -> Option<&'c Cell<'c>> {
+        let cell = row.cells.get(field)?;
         let is_null = cell.text.is_empty() && cell.origin != Origin::JsonString
             || self.import.options.nulls.iter().any(|null| null == cell.trimmed());
         (!is_null).then_some(cell)
@@ -134,32 +141,21 @@ impl Table<'_> {
         Ok(())
     }
 
-    /// Adds the row's values to the converters of these columns.
-    #[inline]
-    fn push<'c, 'p: 'c>(
-        &self,
-        row: Row,
-        converters: impl Iterator<Item = (usize, &'c mut Converter<'p>)>,
-    ) -> Result<()> {
-        for (column, converter) in converters {
-            let (name, at, _) = &self.columns[column];
-            match self.value(row, *at) {
+    #[inline(always)]
+    fn push(&self, row: Row, converters: &mut [Converter]) -> Result<()> {
+        for converter in converters {
+            match self.value(row, converter.field) {
                 None => converter.push_null(),
                 Some(cell) if converter.push(cell).is_some() => {}
-                Some(cell) => fail!(
-                    "line {}, column `{name}`: '{}' does not fit the type {}",
-                    row.line,
-                    cell.text,
-                    converter.plan.sql_type
-                ),
+                Some(cell) => return Err(converter.misfit(row.line, cell)),
             }
         }
         Ok(())
     }
 
     fn see(&self, row: Row, evidence: &mut [Evidence]) {
-        for (column, evidence) in evidence.iter_mut().enumerate() {
-            self.value(row, column).inspect(|cell| evidence.see(cell, row.line));
+        for ((field, _), evidence) in self.header.columns.iter().zip(evidence) {
+            self.value(row, *field).inspect(|cell| evidence.see(cell, row.line));
         }
     }
 
@@ -216,7 +212,7 @@ impl Table<'_> {
 
     /// With remarks on them.
     fn plans(&self, evidence: &[Evidence]) -> Result<(Vec<Plan>, Vec<String>)> {
-        let delimiter = if let Source::Delimited(_, format) = &self.source { Some(format.delimiter) } else { None };
+        let delimiter = if let Source::Delimited(_, format) = self.source { Some(format.delimiter) } else { None };
         let (planner, mut remarks) =
             (Planner { options: self.import.options, delimiter, columns: evidence }, Vec::new());
         let plans = self
@@ -250,13 +246,20 @@ impl Table<'_> {
         Ok((columns, parts.iter().map(|part| part.rows).sum()))
     }
 
-    fn convert_block(&self, number: usize, block: &Block, plans: &[Plan], columns: &[Column]) -> Result<Written, Stop> {
+    fn convert_block<'p>(
+        &'p self,
+        number: usize,
+        block: &Block,
+        plans: &'p [Plan],
+        columns: &[Column],
+    ) -> Result<Written, Stop> {
+        // A wide table's batch must not outgrow the cache, nor the memory.
+        let batch_rows = BATCH_ROWS.min(BATCH_CELLS.div_ceil(columns.len()));
         let fresh = || {
-            plans
-                .iter()
-                .zip(columns)
-                .map(|(plan, column)| Converter::new(plan, &column.name, self.import.zone, BATCH_ROWS))
-                .collect::<Result<Vec<_>>>()
+            let converter = |(plan, (name, at, _)): (&'p Plan, &'p (String, usize, _))| {
+                Converter::new(plan, name, self.header.columns[*at].0, self.import.zone, block.bytes(), batch_rows)
+            };
+            plans.iter().zip(&self.columns).map(converter).collect::<Result<Vec<_>>>()
         };
         let (schema, mut part, mut converters, mut written) =
             (arrow_schema(columns), self.import.destination.part(number)?, fresh()?, Written::default());
@@ -267,18 +270,20 @@ impl Table<'_> {
             )?)
         };
         // A row that may be left out is tried first, as half of it cannot be taken back.
-        let mut trial = self.import.options.max_bad_rows.map(|_| fresh()).transpose()?;
+        let (mut trial, mut in_batch) = (self.import.options.max_bad_rows.map(|_| fresh()).transpose()?, 0);
+        trial.iter_mut().for_each(|trial| trial.retain(|converter| converter.plan.is_given));
         self.visit(block, |row| {
             if let Some(trial) = &mut trial
-                && let Err(fault) = self.push(row, trial.iter_mut().enumerate().filter(|(at, _)| plans[*at].is_given))
+                && let Err(fault) = self.push(row, trial)
             {
                 return Ok::<_, Stop>(self.set_aside(row, fault)?);
             }
-            self.push(row, converters.iter_mut().enumerate()).map_err(Stop::Misfit)?;
-            written.rows += 1;
+            self.push(row, &mut converters).map_err(Stop::Misfit)?;
+            (written.rows, in_batch) = (written.rows + 1, in_batch + 1);
             written.total = (!row.cells[0].text.starts_with(|c: char| c.is_ascii_digit()) && is_total(row.cells))
                 .then_some(row.line);
-            if written.rows % BATCH_ROWS as u64 == 0 {
+            if in_batch == batch_rows {
+                in_batch = 0;
                 flush(std::mem::replace(&mut converters, fresh()?))?;
             }
             Ok(())

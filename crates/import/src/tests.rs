@@ -21,6 +21,10 @@ impl Destination for Rows {
         Ok(())
     }
 
+    fn can_start_again(&self) -> bool {
+        true
+    }
+
     fn part(&self, number: usize) -> Result<Box<dyn Part + '_>> {
         Ok(Box::new((self, number)))
     }
@@ -144,11 +148,41 @@ fn what_is_ambiguous_or_broken_is_refused_with_its_place() {
         ("a,b\n\"x\ny\",1\nz\n", "line 4 ends after 1 of 2 fields, before column `b`"),
         ("a,b\nx,1\ny,2,3\n", "line 3 has '3' in field 3"),
         ("a,b\nx,1\n\"y,2\nz,3\n", "line 3: the quote that opens field 1 never closes"),
+        ("name\nSmith, J\nLee, K\n", "line 1 may be a title or the column names"),
+        ("a\tb\n1\t\"open\n2\tmid\n3\t5\"\n", "line 2: the quotes of field 2 hold tabs and line ends"),
+        ("a\0,\0b\0\n\0", "this is not plain text"),
         ("", "the file is empty"),
     ];
     for (text, message) in cases {
         assert!(csv(text).unwrap_err().contains(message), "{text}: {:?}", csv(text));
     }
+}
+
+#[test]
+fn what_looks_like_something_else() {
+    assert_eq!(csv(",name\nr1,x\nr2,y\n").unwrap(), ["_c0 string|name string", "r1|x", "r2|y"]);
+    assert_eq!(csv("部门:,销售\na,b,c\nx,y,z\n").unwrap(), ["a string|b string|c string", "x|y|z"]);
+    assert_eq!(
+        csv("id\n110101199003071234\n1.10101E+17\n").unwrap(),
+        ["id string", "110101199003071234", "1.10101E+17"]
+    );
+    let unquoted = Options { quotes: Some(false), ..Default::default() };
+    let rows = import_into("a.tsv", "a\tb\n1\t\"Big\" one\n2\t5\"\n", &unquoted, None).unwrap();
+    assert_eq!(rows[1..], ["1|\"Big\" one", "2|5\""]);
+
+    let mut workbook = Workbook::new();
+    workbook.add_worksheet().write_column(0, 0, ["old", "x", "y"]).unwrap().set_hidden(true);
+    let sheet = workbook.add_worksheet().set_active(true).write(0, 0, "zip").unwrap();
+    sheet.write_with_format(1, 0, 420, &Format::new().set_num_format("00000")).unwrap();
+    let rows = import_into("a.xls", workbook.save_to_buffer().unwrap(), &Options::default(), None);
+    assert_eq!(rows.unwrap(), ["zip string", "00420"]);
+}
+
+#[test]
+fn a_key_in_the_last_line_is_a_column() {
+    let json = "{\"a\": 1}\r".repeat(100_000) + "{\"b\": true, \"a\": 2}";
+    let rows = import_into("a.jsonl", json, &Options::default(), None).unwrap();
+    assert_eq!([&rows[0], &rows[1], &rows[100_001]], ["a bigint|b boolean", "1|NULL", "2|true"]);
 }
 
 #[test]

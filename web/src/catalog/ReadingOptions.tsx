@@ -50,6 +50,15 @@ export function ReadingOptions({ file, sheets, reading, onChange }: Props) {
             "windows-1252": "Latin-1",
           })}
       {hasLines && sheets.length === 0 && choice("delimiter", t("Delimiter"), delimiters)}
+      {hasLines && sheets.length === 0 && (
+        <Choice
+          label={t("Quotes")}
+          none={t("Automatic")}
+          options={{ true: t("Enclose values"), false: t("Are only text") }}
+          value={String(reading.quotes ?? "")}
+          onChange={(value) => onChange({ quotes: value ? value === "true" : undefined })}
+        />
+      )}
       {hasLines && count("header_row", t("Header line"), t("0 for none"))}
       {hasLines && count("last_row", t("Last line"), t("The end"))}
       {choice("date_order", t("Dates"), { dmy: t("Day first"), mdy: t("Month first") })}

@@ -48,7 +48,7 @@ impl LooseFile {
             fail!("read_file() leaves out no rows, so it takes no --max-bad-rows");
         }
         let (zone, memory) = (work.context.zone, work.memory_limit());
-        let columns = Preview::of(&path, &options, zone).map_err(|error| without_folder(&path, error))?.columns;
+        let columns = Preview::of(&path, &options, zone)?.columns;
         // The columns hold the types from here on.
         Ok(Self { columns, path, options: Options { types: Vec::new(), ..options }, zone, memory })
     }
@@ -58,11 +58,6 @@ impl LooseFile {
         let file = self.path.metadata()?;
         Ok(format!("{:?}", (&self.path, &self.options, &self.columns, file.len(), file.ino(), file.modified()?)))
     }
-}
-
-/// Where the home is, is no user's business.
-fn without_folder(path: &std::path::Path, error: import::Error) -> Error {
-    Error::new(error.0.replace(&path.with_file_name("").display().to_string(), ""))
 }
 
 struct Relay {
@@ -142,7 +137,7 @@ impl TableProvider for LooseFile {
                     memory,
                     destination: &relay,
                 };
-                Ok(import.run().map(drop).map_err(|error| without_folder(&path, error))?)
+                Ok(import.run().map(drop).map_err(Error::from)?)
             });
             stream.build().boxed()
         }))

@@ -118,11 +118,6 @@ impl Upload {
         Ok(Self { path, progress: Mutex::new(0.0), _scratch: scratch })
     }
 
-    /// The error, without the server's folders.
-    fn own(&self, error: Error) -> Error {
-        Error { message: error.message.replace(&self.path.with_file_name("").display().to_string(), ""), ..error }
-    }
-
     async fn import(
         self: Arc<Self>,
         app: &App,
@@ -137,7 +132,7 @@ impl Upload {
             .import(login.caller(), import, move |done| *own.progress.lock() = done, |_| Ok(()))
             .end()
             .await;
-        Ok(Json(outcome.map_err(|error| self.own(error))?.into()))
+        Ok(Json(outcome?.into()))
     }
 }
 
@@ -212,7 +207,7 @@ async fn preview(
     let (upload, zone) = (app.uploads.get(&id, &login)?, app.services.session().settings().zone());
     let read = move |_: &_| {
         let found = lakemill_import::Preview::of(&upload.path, &options, zone)
-            .map_err(|error| upload.own(Error::new(Kind::Invalid, error)))?;
+            .map_err(|error| Error::new(Kind::Invalid, error))?;
         let mut rows = String::from("[");
         found
             .first_rows
