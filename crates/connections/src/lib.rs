@@ -17,7 +17,7 @@ use futures::{Stream, StreamExt, stream};
 use itertools::Itertools;
 use lakemill_types::{Column, Zone, did_you_mean, same_name};
 pub use secret::Key;
-pub use write::{Mode, Write};
+pub use write::Write;
 
 use crate::batcher::Batcher;
 

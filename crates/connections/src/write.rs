@@ -4,27 +4,19 @@ use arrow::array::{AsArray, RecordBatch};
 use futures::{Stream, TryStreamExt};
 use itertools::Itertools;
 use lakemill_types::render::Printer;
-use lakemill_types::{Column, SqlType, Zone, did_you_mean, same_name};
+use lakemill_types::{Column, SqlType, WriteMode, Zone, did_you_mean, same_name};
 
 use crate::link::{Link, Value};
 use crate::{Connection, Dialect, RemoteColumn, RemoteTable, Result, fail, find};
 
 const STAGE: &str = "lakemill_stage";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Append,
-    Overwrite,
-    /// By these columns, which must be a key of the rows.
-    Upsert(Vec<String>),
-}
-
 pub struct Write<'a> {
     pub schema: &'a str,
     pub table: &'a str,
     /// Matched with the table's by name.
     pub columns: &'a [Column],
-    pub mode: &'a Mode,
+    pub mode: &'a WriteMode,
     /// Whether a missing table is made.
     pub creates: bool,
     /// For columns whose times have none.
@@ -48,8 +40,8 @@ impl Write<'_> {
         );
         let list = names.join(", ");
         // SQLite cannot be written while the same file is being read for the rows.
-        let is_staged = matches!(self.mode, Mode::Upsert(_)) || dialect == Dialect::Sqlite;
-        let emptying = (*self.mode == Mode::Overwrite).then(|| format!("DELETE FROM {table}"));
+        let is_staged = matches!(self.mode, WriteMode::Upsert(_)) || dialect == Dialect::Sqlite;
+        let emptying = (*self.mode == WriteMode::Overwrite).then(|| format!("DELETE FROM {table}"));
         let staging =
             is_staged.then(|| format!("CREATE TEMPORARY TABLE {STAGE} AS SELECT {list} FROM {table} LIMIT 0"));
         if let Some(first) = staging.as_ref().or(emptying.as_ref()) {
@@ -63,7 +55,7 @@ impl Write<'_> {
         }
         let copying = format!("INSERT INTO {table} ({list}) SELECT {list} FROM {STAGE} s");
         let last = match self.mode {
-            Mode::Upsert(keys) => {
+            WriteMode::Upsert(keys) => {
                 let keys: Vec<_> = keys
                     .iter()
                     .map(|key| column_of(&found, key).map(|own| dialect.name(&own.column.name)))
@@ -105,7 +97,7 @@ impl Write<'_> {
     }
 
     fn definition(&self, dialect: Dialect) -> Result<String> {
-        let keys = if let Mode::Upsert(keys) = self.mode { &keys[..] } else { &[] };
+        let keys = if let WriteMode::Upsert(keys) = self.mode { &keys[..] } else { &[] };
         let declared = |own: &Column| {
             let is_key = keys.iter().any(|key| same_name(key, &own.name));
             dialect.column_type(&own.sql_type, is_key).map(|spelled| format!("{} {spelled}", dialect.name(&own.name)))

@@ -1,10 +1,10 @@
 //! Other databases, by the names of their connections.
 
 use futures::TryStreamExt;
-use lakemill_connections::{Connection, Definition, Key, Mode, RemoteTable, Write};
+use lakemill_connections::{Connection, Definition, Key, RemoteTable, Write};
 use lakemill_metastore::objects::{LATEST, ObjectKind};
 use lakemill_metastore::users::Role;
-use lakemill_types::did_you_mean;
+use lakemill_types::{WriteMode, did_you_mean};
 
 use crate::bind::Binder;
 use crate::error::{Error, Result, fail};
@@ -44,7 +44,7 @@ impl Session {
         &mut self,
         query: &str,
         [connection, schema, table]: [&str; 3],
-        mode: &Mode,
+        mode: &WriteMode,
         creates: bool,
     ) -> Result<u64> {
         self.settings.caller.require(Role::Editor, "write to other databases")?;

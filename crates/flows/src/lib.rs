@@ -13,7 +13,7 @@ mod step;
 pub use form::{Field, Kind};
 pub use graph::Flow;
 pub use nodes::kinds;
-pub use plan::{Catalog, Finding, NodePlan, Output, Plan, Severity, Watermark, Write, WriteMode};
+pub use plan::{Catalog, Finding, NodePlan, Output, Plan, Severity, Watermark, Write};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

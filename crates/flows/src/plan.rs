@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lakemill_types::{Column, fold, quote_name};
+use lakemill_types::{Column, WriteMode, fold, quote_name};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -48,12 +48,6 @@ pub struct Watermark {
     pub key: String,
     /// Gives the next one as text, or NULL if there are no new rows.
     pub sql: String,
-}
-
-pub enum WriteMode {
-    Append,
-    Overwrite,
-    Upsert(Vec<String>),
 }
 
 pub enum Write {

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use arrow::array::RecordBatch;
-use lakemill_connections::Mode;
 use lakemill_engine::{Engine, Error, Heading, Output, Result, Session, Summary};
-use lakemill_flows::{Catalog, NodePlan, Plan, Severity, Write, WriteMode};
+use lakemill_flows::{Catalog, NodePlan, Plan, Severity, Write};
 use lakemill_metastore::Record;
 use lakemill_types::render::Printer;
 use lakemill_types::{Column, Zone};
@@ -89,6 +88,13 @@ fn at(node: &NodePlan, error: Error) -> Error {
     error.inside(format!("node `{}`", node.title))
 }
 
+fn sound(planned: Plan) -> Result<Plan> {
+    match planned.values().find_map(|node| Some((node, node.error.as_ref()?))) {
+        Some((node, error)) => Err(at(node, Error::new(error.to_string()))),
+        None => Ok(planned),
+    }
+}
+
 async fn execute(session: &mut Session, node: &NodePlan, sql: &str) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     session.run_verbatim(sql, &mut outcome).await.map(|_| outcome).map_err(|error| at(node, error))
@@ -106,21 +112,15 @@ pub(crate) async fn run(
     session.settings().set("@@execute_mode", "offline")?;
     session.settings().set("@@sync_job", "true")?;
     let mut high_marks = HashMap::new();
-    let mut planned = plan(session, engine, &run, variables, &high_marks);
-    if let Some((node, error)) = planned.values().find_map(|node| Some((node, node.error.as_ref()?))) {
-        return Err(at(node, Error::new(error.to_string())));
-    }
+    let mut planned = sound(plan(session, engine, &run, variables, &high_marks))?;
     for (node, watermark) in planned.values().filter_map(|node| Some((node, node.watermark.as_ref()?))) {
         high_marks
             .insert(watermark.key.clone(), execute(session, node, &watermark.sql).await?.value.unwrap_or_default());
     }
     if !high_marks.is_empty() {
-        planned = plan(session, engine, &run, variables, &high_marks);
+        planned = sound(plan(session, engine, &run, variables, &high_marks))?;
     }
     for node in planned.values() {
-        if let Some(error) = &node.error {
-            return Err(at(node, Error::new(error.to_string())));
-        }
         for finding in node.findings.iter().filter(|own| own.severity != Severity::Note) {
             match execute(session, node, &finding.sql).await?.value.filter(|count| count != "0") {
                 Some(count) if finding.severity == Severity::Failure => {
@@ -165,16 +165,9 @@ async fn write(session: &mut Session, node: &NodePlan) -> Result<u64> {
             }
             Ok(written)
         }
-        Write::Remote { connection, schema, table, mode, creates, .. } => {
-            let mode = match mode {
-                WriteMode::Append => Mode::Append,
-                WriteMode::Overwrite => Mode::Overwrite,
-                WriteMode::Upsert(keys) => Mode::Upsert(keys.clone()),
-            };
-            session
-                .write_remote(&rows.sql, [connection, schema, table], &mode, *creates)
-                .await
-                .map_err(|error| at(node, error))
-        }
+        Write::Remote { connection, schema, table, mode, creates, .. } => session
+            .write_remote(&rows.sql, [connection, schema, table], mode, *creates)
+            .await
+            .map_err(|error| at(node, error)),
     }
 }

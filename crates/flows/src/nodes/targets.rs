@@ -1,14 +1,14 @@
 //! Where rows go. A target's own output is the rows that it would write.
 
 use itertools::Itertools;
-use lakemill_types::{Column, did_you_mean, quote_name, quote_text, same_name};
+use lakemill_types::{Column, WriteMode, did_you_mean, quote_name, quote_text, same_name};
 
 use super::kind;
 use super::sources::place;
 use crate::form::Widget::{self, Columns, Flag, Text};
 use crate::form::{choice, list};
 use crate::step::{Built, Step, finding, name, names};
-use crate::{Error, Finding, Kind, Result, Severity, Write, WriteMode, fail};
+use crate::{Error, Finding, Kind, Result, Severity, Write, fail};
 
 /// A column of the input, and the one that it is written to.
 type Mapped<'a> = (&'a Column, Column);

@@ -18,6 +18,8 @@ type Key = (String, String);
 pub(super) struct Kept<T> {
     noun: &'static str,
     most_of_a_user: usize,
+    /// Of those for which it holds, the longest unused makes room for a new one.
+    may_go: fn(&T) -> bool,
     all: Mutex<HashMap<Key, (Instant, Arc<T>)>>,
 }
 
@@ -27,7 +29,11 @@ fn key(id: &str, login: &Login) -> Key {
 
 impl<T> Kept<T> {
     pub fn new(noun: &'static str, most_of_a_user: usize) -> Self {
-        Self { noun, most_of_a_user, all: Mutex::default() }
+        Self { noun, most_of_a_user, may_go: |_| false, all: Mutex::default() }
+    }
+
+    pub fn making_room(self, may_go: fn(&T) -> bool) -> Self {
+        Self { may_go, ..self }
     }
 
     /// One that is in use is not idle.
@@ -51,15 +57,20 @@ impl<T> Kept<T> {
 
     pub fn insert(&self, id: &str, login: &Login, value: T) -> Result<Arc<T>> {
         let mut all = self.all.lock();
-        if all.keys().filter(|(user, _)| *user == login.user.name).count() >= self.most_of_a_user {
-            fail!(TooMany: "you have {} {}s; close some", self.most_of_a_user, self.noun);
+        let own = || all.iter().filter(|((user, _), _)| *user == login.user.name);
+        if own().count() >= self.most_of_a_user {
+            let oldest = own().filter(|(_, (_, kept))| (self.may_go)(kept)).min_by_key(|(_, (used, _))| *used);
+            let Some(oldest) = oldest.map(|(key, _)| key.clone()) else {
+                fail!(TooMany: "you have {} in use, and can begin no other {}", self.most_of_a_user, self.noun)
+            };
+            all.remove(&oldest);
         }
         Ok(Arc::clone(&all.entry(key(id, login)).or_insert((Instant::now(), Arc::new(value))).1))
     }
 
-    pub fn remove(&self, id: &str, login: &Login) -> Result<()> {
-        self.get(id, login)?;
+    pub fn remove(&self, id: &str, login: &Login) -> Result<Arc<T>> {
+        let kept = self.get(id, login)?;
         self.all.lock().remove(&key(id, login));
-        Ok(())
+        Ok(kept)
     }
 }

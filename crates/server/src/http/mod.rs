@@ -61,7 +61,7 @@ pub(crate) struct Shared {
     sessions: Kept<Conversation>,
     uploads: Kept<imports::Upload>,
     notebooks: Kept<notebooks::OpenNotebook>,
-    queries: queries::Queries,
+    queries: Kept<queries::Started>,
 }
 
 impl Shared {
@@ -75,7 +75,7 @@ impl Shared {
             sessions: Kept::new("session", 100),
             uploads: Kept::new("upload", 32),
             notebooks: Kept::new("open notebook", 32),
-            queries: Default::default(),
+            queries: Kept::new("query", 32).making_room(queries::Started::has_ended),
         }
     }
 

@@ -1,9 +1,7 @@
 //! Scripts that run in the background, and whose results are kept.
 
-use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::State;
 use axum::response::NoContent;
@@ -17,7 +15,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::extract::{Json, Path};
-use super::guard::{Login, Viewer};
+use super::guard::Viewer;
 use super::sql::{Done, Script};
 use super::{App, Routes, blocking};
 use crate::conversation::Event;
@@ -27,53 +25,15 @@ use crate::views::Column;
 use crate::{Error, Result};
 
 const REMEMBERED_CHARACTERS: usize = 20_000;
-/// Past this, a user's longest unused query that has ended makes room.
-const MAX_QUERIES_OF_A_USER: usize = 32;
-const IDLE_LIFE: Duration = Duration::from_secs(3600);
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(start_query, list_past_queries)).routes(routes!(get_query, drop_query))
 }
 
-#[derive(Default)]
-pub(super) struct Queries(Mutex<HashMap<String, Kept>>);
-
-struct Kept {
-    user: String,
-    used: Instant,
-    query: Arc<Started>,
-    cancel: CancellationToken,
-}
-
-impl Kept {
-    fn has_ended(&self) -> bool {
-        self.query.progress.lock().state.has_ended()
-    }
-}
-
-impl Queries {
-    pub fn forget_idle(&self) {
-        self.0.lock().retain(|_, kept| {
-            if !kept.has_ended() {
-                kept.used = Instant::now();
-            }
-            kept.used.elapsed() < IDLE_LIFE
-        });
-    }
-
-    pub fn get(&self, id: &str, login: &Login) -> Result<Arc<Started>> {
-        let mut all = self.0.lock();
-        let Some(kept) = all.get_mut(id).filter(|kept| kept.user == login.user.name) else {
-            fail!(Unknown: "you have no query {id}; one is kept for an hour after its last use")
-        };
-        kept.used = Instant::now();
-        Ok(Arc::clone(&kept.query))
-    }
-}
-
 pub(super) struct Started {
     pub spool: Spool,
     progress: Mutex<Progress>,
+    cancel: OnceLock<CancellationToken>,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
@@ -103,6 +63,10 @@ pub(super) struct Outcome {
 }
 
 impl Started {
+    pub fn has_ended(&self) -> bool {
+        self.progress.lock().state.has_ended()
+    }
+
     fn add(&self, event: Event) -> io::Result<()> {
         let chunk = if let Event::Rows(batch) = &event { Some(self.spool.add(batch)?) } else { None };
         let results = &mut self.progress.lock().results;
@@ -137,30 +101,14 @@ async fn start_query(
     let id = uuid::Uuid::new_v4().to_string();
     let progress = Progress { id: id.clone(), state: runs::State::Running, error: None, results: Vec::new() };
     let spool = Spool::new(app.services.engine.warehouse().home())?;
-    let (query, mut all) = (Arc::new(Started { spool, progress: Mutex::new(progress.clone()) }), app.queries.0.lock());
-    let own = || all.iter().filter(|(_, kept)| kept.user == login.user.name);
-    if own().count() >= MAX_QUERIES_OF_A_USER {
-        let Some(oldest) =
-            own().filter(|(_, kept)| kept.has_ended()).min_by_key(|(_, kept)| kept.used).map(|(id, _)| id.clone())
-        else {
-            fail!(TooMany: "you have {MAX_QUERIES_OF_A_USER} queries running")
-        };
-        all.remove(&oldest);
-    }
+    let query = Started { spool, progress: Mutex::new(progress.clone()), cancel: OnceLock::new() };
+    let query = app.queries.insert(&id, &login, query)?;
     let (filling, started_at) = (Arc::clone(&query), chrono::Utc::now().timestamp_millis());
     let sql: String = script.sql.trim().chars().take(REMEMBERED_CHARACTERS).collect();
     let is_cut = sql.len() < script.sql.trim().len();
-    let (conversation, mut running) = script.start(&app, &login, move |event| filling.add(event))?;
-    all.insert(
-        id,
-        Kept {
-            user: login.user.name.clone(),
-            used: Instant::now(),
-            query: Arc::clone(&query),
-            cancel: running.cancel.clone(),
-        },
-    );
-    drop(all);
+    let started = script.start(&app, &login, move |event| filling.add(event));
+    let (conversation, mut running) = started.inspect_err(|_| drop(app.queries.remove(&id, &login)))?;
+    query.cancel.get_or_init(|| running.cancel.clone());
     let app = App::clone(&app);
     tokio::spawn(async move {
         while running.next().await.is_some() {}
@@ -209,7 +157,6 @@ async fn get_query(State(app): State<App>, Viewer(login): Viewer, Path(id): Path
 /// Cancel a query if it is running, and drop its results.
 #[utoipa::path(delete, path = "/api/queries/{id}", params(("id" = String, Path)), responses((status = 204)))]
 async fn drop_query(State(app): State<App>, Viewer(login): Viewer, Path(id): Path<String>) -> Result<NoContent> {
-    app.queries.get(&id, &login)?;
-    app.queries.0.lock().remove(&id).inspect(|kept| kept.cancel.cancel());
+    app.queries.remove(&id, &login)?.cancel.get().inspect(|cancel| cancel.cancel());
     Ok(NoContent)
 }

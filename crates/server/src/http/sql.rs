@@ -266,5 +266,5 @@ async fn open_session(
 /// Close a session, and drop its temporary tables.
 #[utoipa::path(delete, path = "/api/sessions/{id}", params(("id" = String, Path)), responses((status = 204)))]
 async fn close_session(State(app): State<App>, Viewer(login): Viewer, Path(id): Path<String>) -> Result<NoContent> {
-    app.sessions.remove(&id, &login).map(|()| NoContent)
+    app.sessions.remove(&id, &login).map(|_| NoContent)
 }
