@@ -190,6 +190,10 @@ def test_the_first_link_signs_in_once_and_sessions_end(mill, server):
     browser("PUT", "/api/me/password", {"new": "很长的 password"}, status=204)
     browser("GET", "/api/me", status=401)
     browser("POST", "/api/login", {"name": "Owner", "password": "很长的 password"})
+    login, proxied = {"name": "owner", "password": "很长的 password"}, Client(server, None)
+    assert "Secure" not in proxied.send("POST", "/api/login", login).headers["set-cookie"]
+    proxied.http.headers["X-Forwarded-Proto"] = "https"
+    assert "Secure" in proxied.send("POST", "/api/login", login).headers["set-cookie"]
     token = browser("POST", "/api/tokens", {"name": "nightly"})
     Client(server, token["secret"])("GET", "/api/me")
     kept = b"".join(path.read_bytes() for path in [server.log, *mill.home.glob("metastore.db*")])

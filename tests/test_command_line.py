@@ -61,6 +61,8 @@ def test_the_shell_completes_cancels_and_remembers(mill):
 
     converse(
         ("", "hive> "),
+        ("select 6 * 111;\rselect 7 * 111;\r", "777"),
+        ("", "hive> "),
         ("select max(id % 9) from range(100000000000000);\r", ";"),
         ("\x03", "FAILED: cancelled"),
         ("", "hive> "),

@@ -191,6 +191,15 @@ def test_a_table_s_folder_vanishes_and_returns(mill, server):
     assert delta_ids(mill, "t") == [1, 4]
 
 
+def test_a_mounted_folder_vanishes_and_returns(mill):
+    mill.write({"lake/t/a": "1\n", "home/lakemill.toml": f'[mounts]\n"/lake" = "{mill.folder}/lake"'})
+    mill.rows("create external table t (id int) location '/lake/t'")
+    (mill.folder / "lake").rename(mill.folder / "away")
+    says(failure(mill, "select id from t"), "is missing", "/lake")
+    (mill.folder / "away").rename(mill.folder / "lake")
+    assert mill.rows("select id from t") == [[1]]
+
+
 def test_a_cut_s3_connection(mill, tmp_path_factory):
     with (
         s3_server(tmp_path_factory.mktemp("s3")) as s3,

@@ -184,6 +184,14 @@ def test_shell_tasks_get_their_parameters_as_text_and_never_starve_their_sql(mil
     assert '\n[$(exit 1)"; 中]\n' in mill("logs", "1", "t3")
 
 
+def test_a_task_s_log_does_not_show_the_environment(mill):
+    mill.env["SALT"] = "pepper"
+    apply(mill, "tasks: {a: {worksheet: s}}", s="create table t as select length('${env:SALT}') n, '${dt}' dt")
+    mill("run", "flow", "--date", "2025-03-01")
+    assert mill.rows("select n from t") == [[6]]
+    assert "length('${env:SALT}') n, '20250301' dt" in mill("logs", "1", "a")
+
+
 def test_a_shell_task_dies_with_its_server_and_then_fails(mill, server):
     lock = mill.folder / "lock"
     apply(mill, f"tasks: {{a: {{shell: 'exec 9>{lock}; flock 9; echo begun; sleep 600 & sleep 600'}}}}")

@@ -103,9 +103,11 @@ test("from an empty home to a scheduled dashboard, by mouse and keyboard", async
     for (const [at, name] of [...SHEETS, "customer_order"].entries()) {
       const [x, y] = places[at];
       await button(page, name).dragTo(page.locator(".canvas"), { targetPosition: { x, y } });
-      await field(page, "任务名称").fill(name);
+      await expect(field(page, "任务名称")).toHaveValue(name);
       await field(page, "集群").selectOption("workflow_demo");
       if (at === 4) await inspect(page, "tutorial-task");
+      // The first is saved by dragging in the second.
+      if (at === 0) continue;
       await button(page, "保存任务").click();
       await expect(button(page, "保存任务")).toBeHidden();
     }

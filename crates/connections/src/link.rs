@@ -11,6 +11,8 @@ use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
 use crate::{Connection, Dialect, RemoteColumn, Result, fail};
 
+/// A query may be silent for hours, so only probes can tell that its server has gone.
+pub(crate) const KEEPALIVE: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) enum Value {

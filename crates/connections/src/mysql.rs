@@ -9,7 +9,7 @@ use mysql_async::{Conn, OptsBuilder, Row, SslOpts, Value as Wire};
 
 use crate::batcher::Batcher;
 use crate::dialect::decimal_of;
-use crate::link::{Link, Value, pairs};
+use crate::link::{KEEPALIVE, Link, Value, pairs};
 use crate::{Connection, Dialect, RemoteColumn, Result};
 
 /// Well below the smallest `max_allowed_packet` in use.
@@ -30,6 +30,7 @@ impl Mysql {
             .pass(password.as_ref())
             .db_name(Some(&address.database).filter(|name| !name.is_empty()))
             .prefer_socket(false)
+            .tcp_keepalive(Some(KEEPALIVE))
             .ssl_opts(address.has_tls.then(|| SslOpts::default().with_root_certs(roots())));
         let mut own = Self(Conn::new(options).await?);
         own.execute(SET_UP).await.map(|()| own)

@@ -14,7 +14,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::batcher::Batcher;
 use crate::dialect::decimal_of;
-use crate::link::{Link, Value, pairs};
+use crate::link::{KEEPALIVE, Link, Value, pairs};
 use crate::{Connection, Dialect, Error, RemoteColumn, Result};
 
 /// PostgreSQL counts from 2000.
@@ -41,6 +41,7 @@ impl Postgres {
         let (mut config, mut roots) = (Config::new(), rustls::RootCertStore::empty());
         config.host(&address.host).port(address.port).user(&address.user).dbname(&address.database);
         config.password(password.as_deref().unwrap_or_default()).application_name("lakemill");
+        config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE / 3).keepalives_retries(3);
         config.ssl_mode(if address.has_tls { SslMode::Require } else { SslMode::Disable });
         if address.has_tls {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);

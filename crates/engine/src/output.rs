@@ -32,7 +32,7 @@ pub struct Summary {
 
 /// For each statement: perhaps a heading and its rows, and then, if it succeeds, its summary.
 pub trait Output: Send {
-    /// The statement, with its variables filled in.
+    /// The statement, with its variables filled in, but for the environment's.
     fn starting(&mut self, _sql: &str) {}
 
     fn heading(&mut self, heading: &Heading) -> io::Result<()>;

@@ -223,6 +223,12 @@ impl Session {
             for piece in split(script).statements {
                 let text =
                     self.substituted(&piece.text).map_err(|error| error.placed(source, &piece.text, piece.start))?;
+                // The environment is where secrets are kept, and a log is read by more people than it is.
+                let hide = |name: &str| self.settings.variable(name).filter(|_| !name.starts_with("env:"));
+                let shown = (text != piece.text)
+                    .then(|| substitute(&piece.text, &hide).ok())
+                    .flatten()
+                    .filter(|own| *own != text);
                 // A variable may hold whole statements.
                 let texts = if text == piece.text {
                     vec![text]
@@ -230,6 +236,7 @@ impl Session {
                     split(&text).statements.into_iter().map(|part| part.text).collect()
                 };
                 for text in texts {
+                    output.starting(shown.as_ref().unwrap_or(&text));
                     if self.statement(&text, output).await.map_err(|error| error.placed(source, &text, piece.start))?
                         == Flow::Quit
                     {
@@ -244,6 +251,7 @@ impl Session {
 
     /// Runs one statement as it stands: nothing in it is taken for a variable.
     pub async fn run_verbatim(&mut self, text: &str, output: &mut dyn Output) -> Result<Flow> {
+        output.starting(text);
         self.statement(text, output).await
     }
 
@@ -260,7 +268,6 @@ impl Session {
     }
 
     async fn statement(&mut self, text: &str, output: &mut dyn Output) -> Result<Flow> {
-        output.starting(text);
         let (started, statement) = (Instant::now(), lakemill_syntax::parse(text)?);
         self.settings.caller.allow(&statement)?;
         match &statement {

@@ -15,9 +15,10 @@ pub enum Error {
     InvalidMount { prefix: String, reason: String },
     #[error(
         "{location} is on a file system that is not mounted. Add this to {config}:\n\n[mounts]\n\
-         \"{}\" = \"{}\"  # a folder, an s3:// URL or an hdfs:// URL",
+         \"{}\" = \"{}\"  # a folder, an s3:// URL or an hdfs:// URL{}",
         location.file_system(),
-        suggested_target(location)
+        suggested_target(location),
+        if location.scheme() == "hdfs" { DEFAULT_FILE_SYSTEM_HINT } else { "" }
     )]
     NotMounted { location: Location, config: String },
     #[error("{location} covers or lies inside Lakemill's own data in {home}; choose another location")]
@@ -37,6 +38,8 @@ impl Error {
         Self::Invalid { text: text.to_string(), reason: reason.to_string() }
     }
 }
+
+const DEFAULT_FILE_SYSTEM_HINT: &str = "\n\nIf it is where paths such as /logs lie too, mount \"/\" on the same place.";
 
 fn suggested_target(location: &Location) -> &str {
     match location.scheme() {

@@ -101,6 +101,18 @@ impl Mounts {
             .collect()
     }
 
+    /// A missing folder has no files, as in Hive. But if all that is mounted there is missing, a disk has gone.
+    pub fn require_present(&self, location: &Location) -> Result<()> {
+        let own = without_default_scheme(location);
+        let mount = self.declared().into_iter().rfind(|(prefix, _)| own.relative_to(prefix).is_some());
+        match mount.filter(|(_, place)| place.on_host().is_some_and(|folder| !folder.exists())) {
+            Some((prefix, _)) => {
+                Err(io::Error::other(format!("the folder that is mounted at {prefix} is missing"))).at(location)
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn tables(&self) -> Location {
         self.tables.clone().unwrap_or_else(|| Location::root_of(""))
     }

@@ -150,6 +150,7 @@ impl Cli {
                 let passwords = crate::flow::passwords(&objects)?;
                 let Applied { saved, unchanged } = services.workspace.apply(&objects, &User::owner())?;
                 passwords.iter().try_for_each(|(name, password)| services.engine.set_password(name, password))?;
+                passwords.iter().for_each(|(name, _)| eprintln!("connection {name}: password set"));
                 saved.iter().for_each(|saved| eprintln!("{} {}: version {}", saved.kind, saved.name, saved.version));
                 eprintln!("{} saved, {unchanged} unchanged", saved.len());
             }

@@ -17,7 +17,7 @@ use crate::cli::{Report, key_and_value};
 use crate::history::{show_run, show_runs};
 use crate::home::Home;
 use crate::interrupt::Interrupt;
-use crate::print::{local_time, show_table};
+use crate::print::{show_table, zoned_time};
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
@@ -95,7 +95,7 @@ pub async fn backfill(home: &Home, args: BackfillArgs) -> Result<ExitCode> {
             home.services().await?.workspace.backfill(&workflow, &request, OWNER, &Driver::Server)?.into_iter();
         let rows = planned.map(|run| {
             vec![
-                local_time(run.scheduled_at.timestamp_millis()),
+                zoned_time(run.scheduled_at.timestamp_millis()),
                 run.parameters.iter().map(|(name, value)| format!("{name}={value}")).join(" "),
             ]
         });

@@ -8,7 +8,7 @@ use lakemill_metastore::objects::ObjectKind;
 use lakemill_workflows::TriggerView;
 
 use crate::home::Home;
-use crate::print::{local_time, show_table};
+use crate::print::{local_time, show_table, zoned_time};
 
 #[derive(Subcommand)]
 pub enum TriggerCommand {
@@ -41,7 +41,7 @@ pub async fn trigger(home: &Home, command: TriggerCommand) -> Result<()> {
     }
     let row = |TriggerView { workflow, name, event, is_started, next_times }| {
         let times =
-            next_times.iter().take(2).map(|time: &chrono::DateTime<_>| local_time(time.timestamp_millis())).join(", ");
+            next_times.iter().take(2).map(|time: &chrono::DateTime<_>| zoned_time(time.timestamp_millis())).join(", ");
         vec![workflow, name, event, if is_started { "started" } else { "paused" }.to_owned(), times]
     };
     Ok(show_table(["workflow", "trigger", "fires", "state", "next"], triggers.into_iter().map(row), &[])?)

@@ -18,6 +18,8 @@ use crate::error::{AtPath, unless_missing};
 use crate::{POSITION_COLUMN, Result};
 
 const CHECKPOINT_INTERVAL: i64 = 100;
+/// A few of them wait for the others.
+const CHECKPOINT_THREADS: usize = 8;
 
 /// A rule that no row meets. Other programs honour it, so they cannot add commits that the metastore lacks.
 const READ_ONLY_CONSTRAINT: (&str, &str) = ("delta.constraints.written_only_by_lakemill", "1 = 0");
@@ -128,10 +130,18 @@ pub(crate) async fn write(mounts: &Mounts, table_folder: &Location, version: i64
     Ok(())
 }
 
+/// On a runtime of its own, since deltalake reads a hundred entries at once and would leave as many threads behind.
 async fn checkpoint(table_folder: &Path, version: i64) -> Result<()> {
     let url = ensure_table_uri(table_folder.to_string_lossy())?;
-    let table = open_table_with_version(url, version.cast_unsigned()).await?;
-    // In this order, the entries that the checkpoint is made from are still there if it has to be made again.
-    cleanup_metadata(&table, None).await?;
-    Ok(create_checkpoint(&table, None).await?)
+    let work = async move {
+        let table = open_table_with_version(url, version.cast_unsigned()).await?;
+        // In this order, the entries that the checkpoint is made from are still there if it has to be made again.
+        cleanup_metadata(&table, None).await?;
+        Ok(create_checkpoint(&table, None).await?)
+    };
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.enable_all().worker_threads(1).max_blocking_threads(CHECKPOINT_THREADS).thread_stack_size(16 << 20);
+    let folder = table_folder.to_owned();
+    let done = tokio::task::spawn_blocking(move || runtime.build().at(&folder)?.block_on(work)).await;
+    done.map_err(std::io::Error::from).at(table_folder)?
 }

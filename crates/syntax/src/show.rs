@@ -47,7 +47,10 @@ pub(crate) fn show(p: &mut Parser) -> Parsed<Show> {
     } else if p.eat("FUNCTIONS") {
         Show::Functions { pattern: pattern(p)? }
     } else {
-        return p.wanted("DATABASES, TABLES, VIEWS, COLUMNS IN, PARTITIONS, CREATE TABLE, TBLPROPERTIES or FUNCTIONS");
+        return p.wanted(
+            "DATABASES, TABLES, VIEWS, COLUMNS IN, PARTITIONS, CREATE TABLE, TBLPROPERTIES, FUNCTIONS, JOBS, \
+             DEPLOYMENTS, STREAMS or VARIABLES",
+        );
     })
 }
 

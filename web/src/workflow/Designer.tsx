@@ -1,5 +1,5 @@
 import { ReactFlowProvider } from "@xyflow/react";
-import { useMemo, useState } from "react";
+import { useMemo, useRef, useState } from "react";
 import { type Document, isMap, isScalar } from "yaml";
 
 import type { Schema } from "../api/client";
@@ -14,7 +14,7 @@ import { MissingNeeds, useMissingNeeds } from "./MissingNeeds";
 import { changeNeeds, NODE, type Place, placesOf, readWorkflow, type Task, type WorkflowFile } from "./model";
 import { type Offered, Palette } from "./Palette";
 import { Settings } from "./Settings";
-import { TaskForm } from "./TaskForm";
+import { TaskForm, type TaskFormHandle } from "./TaskForm";
 
 interface Props {
   draft: Draft;
@@ -41,11 +41,20 @@ export function Designer({ draft, file, onRun }: Props) {
     });
   const change = useAction((edit: (own: Document) => void) => draft.commit(placed(edit)));
 
+  const form = useRef<TaskFormHandle>(null);
+  /** Saves the open task first. If that fails, its form stays and says why. */
+  function turnTo(next: typeof chosen): void {
+    if (!form.current) return choose(next);
+    form.current.saveChanges().then(
+      () => choose(next),
+      () => undefined,
+    );
+  }
   function add({ kind, name: object }: Offered, at?: Place): void {
     let name = object;
-    for (let number = 2; tasks.keys().some((own) => sameName(own, name)); number++) name = `${object}_${number}`;
-    const below = Math.max(0, ...places.values().map(([, y]) => y + 2 * NODE.height));
-    choose({ name, fresh: { [kind]: object, at: at ?? [0, below] } });
+    for (let number = 2; shown.keys().some((own) => sameName(own, name)); number++) name = `${object}_${number}`;
+    const below = Math.max(0, ...shown.values().map((task) => (task.at?.[1] ?? 0) + 2 * NODE.height));
+    turnTo({ name, fresh: { [kind]: object, at: at ?? [0, below] } });
   }
   function move(moved: Map<string, Place>): void {
     if (chosen?.fresh && moved.has(chosen.name))
@@ -103,7 +112,7 @@ export function Designer({ draft, file, onRun }: Props) {
             chosen={chosen?.name}
             canConnect={(name) => tasks.has(name)}
             onChoose={(name) =>
-              name !== chosen?.name && (name || !chosen?.fresh) && choose(name ? { name } : undefined)
+              name !== chosen?.name && (name || !chosen?.fresh) && turnTo(name ? { name } : undefined)
             }
             onDrop={add}
             onMove={move}
@@ -117,6 +126,7 @@ export function Designer({ draft, file, onRun }: Props) {
       <aside className="side column" style={{ width: 300 }} aria-label={t("Settings")}>
         {chosen && task ? (
           <TaskForm
+            ref={form}
             key={`${chosen.name} ${task.needs?.join()}`}
             name={chosen.name}
             task={task}

@@ -2,6 +2,7 @@ import { Anchor, Button, Group, Menu, MultiSelect, SimpleGrid, Stack, TextInput,
 import { useInputState, useSetState } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { Play, Trash2, X } from "lucide-react";
+import { type Ref, useImperativeHandle } from "react";
 import { Link } from "react-router";
 
 import type { Schema } from "../api/client";
@@ -18,7 +19,13 @@ import { dependsOn, kindOf, type Task } from "./model";
 
 const RUN_IF = { all_done: t("All have ended"), any_failed: t("Any has failed") };
 
+export interface TaskFormHandle {
+  /** Rejects, and shows why, if what has been entered cannot be saved. */
+  saveChanges: () => Promise<void>;
+}
+
 interface Props {
+  ref: Ref<TaskFormHandle>;
   name: string;
   task: Task;
   /** Those that have been saved. */
@@ -30,12 +37,14 @@ interface Props {
   onClose: () => void;
 }
 
-export function TaskForm({ name: saved, task: initial, tasks, onSave, onDelete, onRun, onClose }: Props) {
+export function TaskForm({ ref, name: saved, task: initial, tasks, onSave, onDelete, onRun, onClose }: Props) {
   const [isNew, kind, { canEdit }] = [!tasks.has(saved), kindOf(initial), useUser()];
   const [[name, setName], [changed, change]] = [useInputState(saved), useSetState<Task>(isNew ? initial : {})];
   const task = { ...initial, ...changed };
   const [objects, clusters] = [useObjectNames(kind ?? "worksheet"), useClusters().data?.map((own) => own.name) ?? []];
   const save = useMutation({ mutationFn: () => onSave(name.trim(), changed) });
+  const hasChanges = isNew || name !== saved || Object.keys(changed).length > 0;
+  useImperativeHandle(ref, () => ({ saveChanges: async () => (hasChanges ? save.mutateAsync() : undefined) }));
   const run = (part: Schema["RunRequest"]) => () => onRun({ tasks: [saved], ...part });
   return (
     <form className="column fill nokey" onSubmit={submitting(save.mutate)}>

@@ -37,7 +37,7 @@ impl Earlier {
         }
         // A record that another version wrote is no record.
         let found = work.transaction.catalog().result::<Kept>(key).ok().flatten();
-        let Some((kept, Some((table, end)))) = found else { return stop("no result of this query is kept") };
+        let Some((kept, Some((table, end)))) = found else { return stop("there is no earlier result to reuse") };
         let table = Table { definition: like.definition.clone(), ..table };
         let source = TableSource::new(work, &table, Contents::Current).of_partitions(kept.result.0.keys()).await?;
         if Snapshot::of(&source.pinned_files()) != kept.result || !like.definition.is_managed() && table.id != like.id {

@@ -208,7 +208,11 @@ impl TableSource {
         }
         for (partition, key) in partitions.into_iter().zip(keys) {
             let Some(location) = partition.location else { continue };
-            let files = listing.files(&Location::parse(&location)?, self.recursive).await?;
+            let location = Location::parse(&location)?;
+            let files = listing.files(&location, self.recursive).await?;
+            if files.is_empty() {
+                self.transaction.warehouse().mounts().require_present(&location)?;
+            }
             all.extend(files.into_iter().map(|file| (file, Arc::clone(&key))));
         }
         Ok(Files::Folder(all))

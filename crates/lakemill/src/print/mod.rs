@@ -116,9 +116,14 @@ pub fn show_table<const N: usize>(
 
 /// Of milliseconds from 1970.
 pub fn local_time(instant: i64) -> String {
-    chrono::DateTime::from_timestamp_millis(instant)
-        .unwrap_or_default()
-        .with_timezone(&chrono::Local)
-        .format("%F %T")
-        .to_string()
+    local(instant).format("%F %T").to_string()
+}
+
+/// For a due time, whose trigger may have another zone.
+pub fn zoned_time(instant: i64) -> String {
+    local(instant).format("%F %T %:z").to_string()
+}
+
+fn local(instant: i64) -> chrono::DateTime<chrono::Local> {
+    chrono::DateTime::from_timestamp_millis(instant).unwrap_or_default().into()
 }

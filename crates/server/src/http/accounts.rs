@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use axum::extract::{ConnectInfo, DefaultBodyLimit, State};
-use axum::http::header;
+use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, NoContent, Redirect};
 use chrono::{DateTime, Utc};
 use lakemill_metastore::users::{self, User};
@@ -38,14 +38,16 @@ pub(super) fn routes() -> Routes {
 
 type SetCookie = [(header::HeaderName, String); 1];
 
-fn cookie(app: &App, secret: &str, seconds: i64) -> SetCookie {
-    let secure = if app.has_tls { "; Secure" } else { "" };
+fn cookie(app: &App, request: &HeaderMap, secret: &str, seconds: i64) -> SetCookie {
+    // Behind a proxy, the browser or the proxy tells that the page came over TLS.
+    let says_https = |name| request.get(name).is_some_and(|value| value.as_bytes().starts_with(b"https"));
+    let secure = if app.has_tls || says_https("origin") || says_https("x-forwarded-proto") { "; Secure" } else { "" };
     [(header::SET_COOKIE, format!("{COOKIE}={secret}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))]
 }
 
-async fn begin_session(app: &App, user: User) -> Result<SetCookie> {
+async fn begin_session(app: &App, request: &HeaderMap, user: User) -> Result<SetCookie> {
     let secret = blocking(app, move |app| app.accounts.begin_session(&user)).await?;
-    Ok(cookie(app, &secret, SESSION_LIFE.num_seconds()))
+    Ok(cookie(app, request, &secret, SESSION_LIFE.num_seconds()))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -60,10 +62,11 @@ struct NameAndPassword {
 async fn log_in(
     State(app): State<App>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
     Json(given): Json<NameAndPassword>,
 ) -> Result<impl IntoResponse> {
     let user = app.accounts.check_password(&given.name, given.password, peer.ip()).await?;
-    Ok((begin_session(&app, user.clone()).await?, Json(user)))
+    Ok((begin_session(&app, &headers, user.clone()).await?, Json(user)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -74,16 +77,20 @@ struct Link {
 
 /// Sign in by the link that the server printed, which works once.
 #[utoipa::path(get, path = "/signin", params(Link), responses((status = 303)))]
-async fn follow_link(State(app): State<App>, Query(link): Query<Link>) -> Result<impl IntoResponse> {
+async fn follow_link(
+    State(app): State<App>,
+    headers: HeaderMap,
+    Query(link): Query<Link>,
+) -> Result<impl IntoResponse> {
     let user = blocking(&app, move |app| app.accounts.use_link(&link.code)).await?;
-    Ok((begin_session(&app, user).await?, Redirect::to("/")))
+    Ok((begin_session(&app, &headers, user).await?, Redirect::to("/")))
 }
 
 /// End the cookie's session.
 #[utoipa::path(post, path = "/api/logout", responses((status = 204)))]
-async fn log_out(State(app): State<App>, Viewer(login): Viewer) -> Result<impl IntoResponse> {
+async fn log_out(State(app): State<App>, headers: HeaderMap, Viewer(login): Viewer) -> Result<impl IntoResponse> {
     blocking(&app, move |app| app.accounts.end_session(&login.credential)).await?;
-    Ok((cookie(&app, "", 0), NoContent))
+    Ok((cookie(&app, &headers, "", 0), NoContent))
 }
 
 /// Who is signed in.

@@ -3,6 +3,7 @@
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use futures::{StreamExt, stream};
+use lakemill_files::Location;
 use lakemill_metastore::Properties;
 use lakemill_syntax::Name;
 use lakemill_syntax::ast::helpers::attached_token::AttachedToken;
@@ -30,7 +31,15 @@ pub(super) async fn configured(
             Ok(answer(work, &Deployed::compile(work, query)?.connect(work).await?, requests).await?.into())
         }
         (false, false, _) => fail!("CONFIG has request rows, so it needs execute_mode = 'request'"),
-        (_, true, Some((path, options))) => files::export(work, query, path, options).await,
+        (_, true, Some((path, options))) => {
+            let written = files::export(work, query, path, options).await?;
+            if Location::parse(path)?.scheme().is_empty() {
+                output.notice(&format!(
+                    "{path} is where `hadoop fs` looks; for a path of this machine, write file://{path}"
+                ));
+            }
+            Ok(written)
+        }
         (_, true, None) => query::query(work, query, None, output).await,
     }
 }
