@@ -1,5 +1,6 @@
 """Other programs read our files, and we read theirs."""
 
+import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -139,3 +140,23 @@ def test_a_time_of_day_is_imported_as_text(mill):
 def test_a_tsv_of_commas_is_not_one_column(mill):
     mill.write({"a.tsv": "id,city\n1,x\n2,y\n"})
     assert "--delimiter" in mill("import", "a.tsv", "--table", "t", status=1)
+
+
+def test_a_uuid_is_imported_as_text(mill):
+    assert imported(mill, [uuid.UUID(int=255)]) == [["00000000-0000-0000-0000-0000000000ff"]]
+
+
+def test_a_struct_s_fields_are_not_appended_by_their_places(mill):
+    mill.rows("create table t (c struct<x:int,y:int>)")
+    assert "same order" in imported(mill, [{"y": 2, "x": 1}], "--mode", "append", status=1)
+
+
+def test_a_workbook_s_missing_values_are_pointed_out(mill):
+    book = openpyxl.Workbook()
+    for row in (["area", "n", "twice"], ["north", 1, "=B2*2"], [None, 2, 4]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(mill.folder / "a.xlsx")
+    _, notes = mill.call("lakemill", "import", "a.xlsx", "--table", "t")
+    assert "formulas, the first on line 2" in notes and "merged cells, such as on lines 2 to 3" in notes
+    assert mill.rows("select * from t") == [["north", 1, None], [None, 2, 4]]

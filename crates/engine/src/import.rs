@@ -86,7 +86,8 @@ impl Session {
             }
         };
         let target: Option<Vec<_>> = existing.as_ref().map(|table| table.definition.all_columns().cloned().collect());
-        let threads = work.allotment.threads;
+        // One more than the cores, since each waits in turn for the file or for the disk.
+        let threads = work.allotment.threads + 1;
         let writer = TableWriter {
             work,
             name,

@@ -11,6 +11,7 @@ use flate2::read::MultiGzDecoder;
 
 use crate::{Import, Result, fail};
 
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const MAX_RECORD_BYTES: usize = 128 << 20;
 
 pub(crate) struct TextFile {
@@ -30,7 +31,8 @@ pub(crate) struct TextBlock {
 
 impl TextBlock {
     pub fn text(&self) -> Result<&str> {
-        if self.first_line == 1 && self.bytes.iter().take(32).filter(|byte| **byte == 0).count() > 2 {
+        let has_zeros = || self.bytes.iter().take(32).filter(|byte| **byte == 0).count() > 2;
+        if self.first_line == 1 && (self.bytes.starts_with(GZIP_MAGIC) || has_zeros()) {
             fail!(
                 "this is not plain text; for UTF-16 give --encoding utf-16le, for a workbook or Parquet --format, and \
                  for gzip a name that ends in .gz"

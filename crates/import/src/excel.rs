@@ -18,6 +18,8 @@ use crate::{Error, Import, Result, fail, ods, parallel, preview};
 
 /// A value and a formula, as calamine holds them.
 const ODS_CELL_BYTES: u64 = 56;
+/// Finding merged cells reads a sheet again, and nobody lays out a longer one by hand.
+const MOST_ROWS_MERGED: usize = 20_000;
 
 /// Each row that has a value: its number, and its cells by column.
 pub(crate) type Sheet = Vec<(u64, Vec<(usize, Cell<'static>)>)>;
@@ -87,8 +89,7 @@ fn code_widths(workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<Hash
 struct Named {
     name: String,
     rows: Sheet,
-    /// The first line with a formula whose result was not saved.
-    uncalculated: Option<u32>,
+    notes: Vec<String>,
 }
 
 /// `room` is the bytes that all sheets may still take.
@@ -133,7 +134,26 @@ fn read_sheet(workbook: &mut Sheets<impl Read + Seek>, name: String, room: &Atom
             .used_cells()
             .try_for_each(|(row, column, data)| add((top + row as u32, left + column as u32), data.clone()))?;
     }
-    Ok(Named { name, rows, uncalculated })
+    let uncalculated = uncalculated.map(|line| {
+        format!("formulas, the first on line {line}, have no saved result and are NULL; saving the file in a spreadsheet program works them out")
+    });
+    let merged =
+        (rows.len() < MOST_ROWS_MERGED).then(|| merged_lines(workbook, &name)).flatten().map(|(first, last)| {
+            format!(
+                "merged cells, such as on lines {first} to {last}, have their value in their first row and NULL below"
+            )
+        });
+    Ok(Named { name, rows, notes: uncalculated.into_iter().chain(merged).collect() })
+}
+
+/// The last cell that spans rows, since titles do too.
+fn merged_lines(workbook: &mut Sheets<impl Read + Seek>, name: &str) -> Option<(u32, u32)> {
+    let all = match workbook {
+        Sheets::Xlsx(workbook) => workbook.merge_cells_by_sheet_name(name).ok()?,
+        Sheets::Xls(workbook) => workbook.merge_cells_by_sheet_name(name).ok()?,
+        _ => return None,
+    };
+    all.iter().map(|cell| (cell.start.0 + 1, cell.end.0 + 1)).filter(|(first, last)| first < last).max()
 }
 
 /// A file need not list its cells in order.
@@ -186,6 +206,9 @@ fn read_sheets(
 
 pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
     let wanted = import.options.sheet.as_ref();
+    if import.path.metadata()?.len() == 0 {
+        return Ok(Sheet::new());
+    }
     // A sheet's XML is several times the size of its cells, and one value in it is read whole.
     let archive = ZipArchive::new(File::open(import.path)?).ok();
     let unpacked = archive.and_then(|archive| archive.decompressed_size());
@@ -202,8 +225,8 @@ pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
     let mut filled = Vec::new();
     for at in 0..parts[0].len() {
         let rows = in_order(parts.iter_mut().map(|part| std::mem::take(&mut part[at].rows)));
-        let (name, uncalculated) = (parts[0][at].name.clone(), parts.iter().find_map(|part| part[at].uncalculated));
-        filled.extend((!rows.is_empty()).then_some(Named { name, rows, uncalculated }));
+        let notes = parts.iter().map(|part| &part[at].notes).find(|own| !own.is_empty()).cloned().unwrap_or_default();
+        filled.extend((!rows.is_empty()).then(|| Named { name: parts[0][at].name.clone(), rows, notes }));
     }
     let size = |sheet: &Named| sheet.rows.iter().map(|(_, cells)| cells.len()).sum::<usize>();
     let listed = filled.iter().map(|sheet| &sheet.name).join(", ");
@@ -214,8 +237,6 @@ pub(crate) fn read(import: &Import, notes: &mut Vec<String>) -> Result<Sheet> {
         (filled.len() > 1).then(|| format!("only the first of the sheets {listed} was read; --sheet chooses another")),
     );
     let Some(first) = filled.into_iter().next() else { return Ok(Sheet::new()) };
-    notes.extend(first.uncalculated.map(|line| {
-        format!("formulas, the first on line {line}, have no saved result and are NULL; saving the file in a spreadsheet program works them out")
-    }));
+    notes.extend(first.notes);
     Ok(first.rows)
 }

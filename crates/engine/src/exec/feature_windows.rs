@@ -53,6 +53,8 @@ impl SlidingWindows {
                 )?));
             }
             let Some(piece) = self.next_piece(input, context).await? else { return Ok(None) };
+            // A stream that waited for the pieces is woken on this thread, and would wait on while another idles.
+            tokio::task::yield_now().await;
             let reservation = MemoryConsumer::new("the rows of one key of a window").register(context.memory_pool());
             reservation.try_grow(
                 piece.bytes + piece.parts.iter().map(RecordBatch::num_rows).sum::<usize>() * SORTING_BYTES_PER_ROW,

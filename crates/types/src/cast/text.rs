@@ -7,6 +7,7 @@ use arrow::array::{ArrowPrimitiveType, new_null_array};
 use arrow::datatypes::*;
 
 use crate::render::Printer;
+use crate::views::Nulls;
 use crate::{SqlType, Zone, parse, print};
 
 /// Every other string is true.
@@ -44,7 +45,14 @@ fn each<T: ArrowPrimitiveType>(
     to: &SqlType,
     parse: impl Fn(&str) -> Option<T::Native>,
 ) -> ArrayRef {
-    Arc::new(texts.iter().map(|text| parse(text?)).collect::<PrimitiveArray<T>>().with_data_type(to.arrow()))
+    let (mut values, mut nulls) = (vec![T::Native::default(); texts.len()], Nulls::default());
+    for (row, value) in values.iter_mut().enumerate() {
+        match texts.is_valid(row).then(|| parse(texts.value(row))).flatten() {
+            Some(parsed) => *value = parsed,
+            None => nulls.note(row),
+        }
+    }
+    Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish(texts.len())).with_data_type(to.arrow()))
 }
 
 pub(super) fn print(array: &ArrayRef, from: &SqlType, zone: Zone) -> StringViewArray {
