@@ -30,9 +30,9 @@ fn filled(cells: &[Cell]) -> usize {
 }
 
 /// Not the names that pandas writes, which leave only the first of the columns unnamed.
-fn is_title(cells: &[Cell], widest: usize) -> bool {
+fn is_title(cells: &[Cell], next: &[Cell], widest: usize) -> bool {
     let is_label = cells.iter().find(|cell| !cell.is_blank()).is_some_and(|cell| cell.trimmed().ends_with([':', '：']));
-    let lacks_only_first = cells[0].is_blank() && filled(&cells[1..widest.min(cells.len())]) + 1 == widest;
+    let lacks_only_first = widest == 2 && cells[0].is_blank() && !next[0].is_blank();
     filled(cells) * 2 <= widest && !lacks_only_first || is_label && filled(cells) < widest
 }
 
@@ -70,7 +70,7 @@ impl Header {
             rows[*at].0 > rows[at - 1].0 + 1 && rows[..*at].iter().all(|(_, cells)| filled(cells) + 1 < widest)
         });
         let start = (set_off.unwrap_or(0)..)
-            .find(|at| *at + 1 == rows.len() || !is_title(&rows[*at].1, widest))
+            .find(|at| *at + 1 == rows.len() || !is_title(&rows[*at].1, &rows[at + 1].1, widest))
             .filter(|_| options.header_row.is_none())
             .unwrap_or(0);
         let (line, cells) = rows[start].clone();

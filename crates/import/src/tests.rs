@@ -161,6 +161,7 @@ fn what_is_ambiguous_or_broken_is_refused_with_its_place() {
 #[test]
 fn what_looks_like_something_else() {
     assert_eq!(csv(",name\nr1,x\nr2,y\n").unwrap(), ["_c0 string|name string", "r1|x", "r2|y"]);
+    assert_eq!(csv(",title,\n,a,b\n,x,1\n").unwrap(), ["a string|b bigint", "x|1"]);
     assert_eq!(csv("部门:,销售\na,b,c\nx,y,z\n").unwrap(), ["a string|b string|c string", "x|y|z"]);
     assert_eq!(
         csv("id\n110101199003071234\n1.10101E+17\n").unwrap(),
