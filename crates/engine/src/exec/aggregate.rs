@@ -4,8 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::SchemaRef;
+use arrow::array::RecordBatch;
 use datafusion::common::Statistics;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
@@ -17,9 +16,10 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, PlanProperties,
 };
-use futures::{StreamExt, TryFutureExt};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 
-use super::buckets::{ByKey, by_key};
+use super::buckets::{MAX_DEPTH, read_ahead, spill};
 use super::memory::Pool;
 use super::streams::unordered;
 use super::{Batches, Streams};
@@ -50,19 +50,27 @@ fn with_input(step: &AggregateExec, input: Arc<dyn ExecutionPlan>) -> Result<Agg
     )
 }
 
-impl ByKey for AggregateExec {
-    fn row_schema(&self) -> SchemaRef {
-        self.input().schema()
+fn aggregate(
+    step: Arc<AggregateExec>,
+    partial: Batches,
+    depth: u32,
+    context: Arc<TaskContext>,
+) -> BoxFuture<'static, Result<Batches>> {
+    async move {
+        let ((partial, fits), schema) = (read_ahead(partial, &context).await?, step.input().schema());
+        if fits || depth == MAX_DEPTH {
+            return Ok(with_input(&step, Streams::once(schema, partial))?
+                .execute(0, Pool::without_spilling(&context)?)?
+                .boxed());
+        }
+        let keys = |batch: &RecordBatch| Ok(batch.columns()[..step.group_expr().expr().len()].to_vec());
+        let buckets = spill(partial, schema, keys, depth, &context).await?;
+        Ok(stream::iter(buckets)
+            .then(move |bucket| aggregate(Arc::clone(&step), bucket, depth + 1, Arc::clone(&context)))
+            .try_flatten()
+            .boxed())
     }
-
-    fn keys(&self, partial: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        Ok(partial.columns()[..self.group_expr().expr().len()].to_vec())
-    }
-
-    fn in_memory(self: Arc<Self>, partial: Batches, context: &TaskContext) -> Result<Batches> {
-        let step = with_input(&self, Streams::once(self.input().schema(), partial))?;
-        Ok(step.execute(0, Pool::without_spilling(context)?)?.boxed())
-    }
+    .boxed()
 }
 
 impl ExecutionPlan for SpillingAggregate {
@@ -105,7 +113,7 @@ impl ExecutionPlan for SpillingAggregate {
         let partial = self.step.input().execute(number, Arc::clone(&context))?.boxed();
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
-            by_key(Arc::clone(&self.step) as _, partial, 0, context).try_flatten_stream(),
+            aggregate(Arc::clone(&self.step), partial, 0, context).try_flatten_stream(),
         )))
     }
 }

@@ -11,8 +11,6 @@ use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SpillFile, TaskContext};
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use super::Batches;
@@ -116,30 +114,4 @@ pub(super) async fn spill(
         streams.push(stream::iter(file.finish()?).map(read).try_flatten().boxed());
     }
     Ok(streams)
-}
-
-/// Work that needs all rows of a key together, and holds a hash table of them.
-pub(super) trait ByKey: Send + Sync + 'static {
-    fn row_schema(&self) -> SchemaRef;
-    fn keys(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>>;
-    fn in_memory(self: Arc<Self>, rows: Batches, context: &TaskContext) -> Result<Batches>;
-}
-
-/// Does the work on all rows at once if they fit, and otherwise on each bucket in turn.
-pub(super) fn by_key(
-    work: Arc<dyn ByKey>,
-    rows: Batches,
-    depth: u32,
-    context: Arc<TaskContext>,
-) -> BoxFuture<'static, Result<Batches>> {
-    async move {
-        let (rows, fits) = read_ahead(rows, &context).await?;
-        if fits || depth == MAX_DEPTH {
-            return work.in_memory(rows, &context);
-        }
-        let buckets = spill(rows, work.row_schema(), |batch| work.keys(batch), depth, &context).await?;
-        let each = move |bucket| by_key(Arc::clone(&work), bucket, depth + 1, Arc::clone(&context));
-        Ok(stream::iter(buckets).then(each).try_flatten().boxed())
-    }
-    .boxed()
 }

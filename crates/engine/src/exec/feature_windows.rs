@@ -17,8 +17,9 @@ use lakemill_features::{Sorted, WindowEvaluator};
 use parking_lot::Mutex;
 
 use super::Batches;
+use super::buckets::used_bytes;
 use super::operator::{Operation, in_batches};
-use super::pieces::{Divider, Piece, Pieces};
+use super::pieces::{Divider, Pieces};
 
 /// What sorting takes besides a copy of the rows.
 const SORTING_BYTES_PER_ROW: usize = 64;
@@ -56,10 +57,10 @@ impl SlidingWindows {
             // A stream that waited for the pieces is woken on this thread, and would wait on while another idles.
             tokio::task::yield_now().await;
             let reservation = MemoryConsumer::new("the rows of one key of a window").register(context.memory_pool());
-            reservation.try_grow(
-                piece.bytes + piece.parts.iter().map(RecordBatch::num_rows).sum::<usize>() * SORTING_BYTES_PER_ROW,
-            )?;
-            let rows = concat_batches(&input.schema(), &piece.parts)?;
+            let hold = |rows: RecordBatch| {
+                reservation.try_grow(used_bytes(&rows) + rows.num_rows() * SORTING_BYTES_PER_ROW).map(|()| rows)
+            };
+            let rows = concat_batches(&input.schema(), &piece.map(|rows| hold(rows?)).try_collect::<Vec<_>>().await?)?;
             let sorted = Arc::new((self.evaluator.sort(rows, 0)?, reservation));
             self.slices
                 .lock()
@@ -67,14 +68,14 @@ impl SlidingWindows {
         }
     }
 
-    async fn next_piece(&self, input: &Arc<dyn ExecutionPlan>, context: &Arc<TaskContext>) -> Result<Option<Piece>> {
+    async fn next_piece(&self, input: &Arc<dyn ExecutionPlan>, context: &Arc<TaskContext>) -> Result<Option<Batches>> {
         let mut slot = self.pieces.lock().await;
         let pieces = match slot.take() {
             Some(pieces) => pieces,
             None => {
                 let rows = execute_stream(Arc::clone(input), Arc::clone(context))?.boxed();
                 let evaluator = Arc::clone(&self.evaluator);
-                let keys = Arc::new(move |rows: &RecordBatch| evaluator.keys(rows));
+                let keys = Arc::new(move |rows: &RecordBatch| Ok(evaluator.keys(rows)));
                 Divider { keys, schema: input.schema(), context: Arc::clone(context) }
                     .divide(rows, 0)
                     .try_flatten_stream()

@@ -1,10 +1,11 @@
-//! Tells each key's first row from its repeats, by hash tables over buckets. It stands in for the `row_number()` of
+//! Tells each key's first row from its repeats, by a small hash table for each piece. It stands in for the `row_number()` of
 //! `distinct_values`, which would sort all rows and keep a state for each key.
 
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow::compute::concat_batches;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
@@ -18,14 +19,16 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements, Partitioning,
     PlanProperties,
 };
-use futures::{StreamExt, TryFutureExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use itertools::Itertools;
 
 use super::Batches;
-use super::buckets::{ByKey, by_key};
+use super::pieces::Divider;
 use super::streams::unordered;
 
 pub(super) const OCCURRENCE: &str = "occurrence";
+/// A piece comes in slices that are too short to be batches.
+const PARTS_AT_ONCE: usize = 16;
 
 /// Adds a column that is 1 for a key's first row, and 2 for the others.
 #[derive(Clone, Debug)]
@@ -52,30 +55,25 @@ impl Occurrence {
         let streams = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
         Arc::new(Self { input, keys, properties: unordered(schema, streams) })
     }
-}
-
-impl ByKey for Occurrence {
-    fn row_schema(&self) -> SchemaRef {
-        self.input.schema()
-    }
 
     fn keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         self.keys.iter().map(|key| key.evaluate(batch)?.into_array(batch.num_rows())).collect()
     }
 
-    fn in_memory(self: Arc<Self>, rows: Batches, _: &TaskContext) -> Result<Batches> {
+    /// `rows` hold whole keys.
+    fn marked(self: Arc<Self>, rows: Batches) -> Result<Batches> {
         let fields: Vec<_> = self.keys.iter().map(|key| key.return_field(&self.input.schema())).try_collect()?;
         let mut table = new_group_values(Arc::new(Schema::new(fields)), &GroupOrdering::None)?;
         let (mut groups, mut seen) = (Vec::new(), Vec::new());
-        let mark = move |batch: Result<RecordBatch>| {
-            let batch = batch?;
+        let mark = move |parts: Result<Vec<RecordBatch>>| {
+            let batch = concat_batches(&self.input.schema(), &parts?)?;
             table.intern(&self.keys(&batch)?, &mut groups)?;
             seen.resize(table.len(), false);
             let marks = groups.iter().map(|group| 1 + u64::from(std::mem::replace(&mut seen[*group], true)));
             let marks: ArrayRef = Arc::new(UInt64Array::from_iter_values(marks));
             Ok(RecordBatch::try_new(self.schema(), [batch.columns(), &[marks]].concat())?)
         };
-        Ok(rows.map(mark).boxed())
+        Ok(rows.try_chunks(PARTS_AT_ONCE).map_err(|failed| failed.1).map(mark).boxed())
     }
 }
 
@@ -109,10 +107,11 @@ impl ExecutionPlan for Occurrence {
 
     fn execute(&self, number: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let rows = self.input.execute(number, Arc::clone(&context))?.boxed();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(
-            self.schema(),
-            by_key(Arc::new(self.clone()), rows, 0, context).try_flatten_stream(),
-        )))
+        let (own, for_keys) = (Arc::new(self.clone()), self.clone());
+        let divider = Divider { keys: Arc::new(move |rows| for_keys.keys(rows)), schema: self.input.schema(), context };
+        let pieces = divider.divide(rows, 0).try_flatten_stream();
+        let marked = pieces.map(move |piece| Arc::clone(&own).marked(piece?)).try_flatten();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), marked)))
     }
 }
 

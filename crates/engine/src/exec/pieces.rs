@@ -22,16 +22,12 @@ const PIECE_ROWS: usize = 1 << 16;
 const CHUNK_ROWS: usize = 1 << 17;
 const CHUNK_BYTES: usize = 16 << 20;
 const BIN_BITS: u32 = 10;
+const ALL_BINS: Range<usize> = 0..1 << BIN_BITS;
 const BINS_IN_BUCKET: usize = 1 << (BIN_BITS - BUCKET_BITS);
 
-/// Whole keys. The rows of each are in the order in which they came.
-pub(super) struct Piece {
-    pub parts: Vec<RecordBatch>,
-    pub bytes: usize,
-}
-
-pub(super) type Pieces = BoxStream<'static, Result<Piece>>;
-type Keys = dyn Fn(&RecordBatch) -> Vec<ArrayRef> + Send + Sync;
+/// Each has whole keys, whose rows are in the order in which they came. A key with many rows makes a large piece.
+pub(super) type Pieces = BoxStream<'static, Result<Batches>>;
+type Keys = dyn Fn(&RecordBatch) -> Result<Vec<ArrayRef>> + Send + Sync;
 
 #[derive(Clone)]
 pub(super) struct Divider {
@@ -45,7 +41,6 @@ struct Chunk {
     rows: RecordBatch,
     /// Where each bin starts, and where the last ends.
     starts: Vec<usize>,
-    bytes: usize,
 }
 
 type Chunks = Arc<(Vec<Chunk>, MemoryReservation)>;
@@ -53,8 +48,11 @@ type Chunks = Arc<(Vec<Chunk>, MemoryReservation)>;
 impl Divider {
     pub fn divide(self, rows: Batches, depth: u32) -> BoxFuture<'static, Result<Pieces>> {
         async move {
-            let (held, rest) = self.hold(rows, depth, depth < MAX_DEPTH).await?;
-            let Some(rest) = rest else { return Ok(pieces(vec![held], 0..1 << BIN_BITS)) };
+            let (held, rest) = self.hold(rows, depth).await?;
+            let rest = match rest {
+                Some(rest) if depth < MAX_DEPTH => rest,
+                rest => return Ok(pieces(vec![held], rest, ALL_BINS)),
+            };
             let mut spilled = 0;
             let buckets = self.spill(rest.inspect_ok(|rows| spilled += used_bytes(rows)).boxed(), depth).await?;
             // While each bucket is small beside what is held, that need never go to disk.
@@ -63,13 +61,12 @@ impl Divider {
                     let (own, held) = (self.clone(), Arc::clone(&held));
                     async move {
                         let bins = number * BINS_IN_BUCKET..(number + 1) * BINS_IN_BUCKET;
-                        own.hold(bucket, depth, false).await.map(|(read, _)| pieces(vec![held, read], bins))
+                        own.hold(bucket, depth).await.map(|(read, rest)| pieces(vec![held, read], rest, bins))
                     }
                 };
                 return Ok(stream::iter(buckets).enumerate().then(with_held).try_flatten().boxed());
             }
-            let earlier = stream::iter(0..held.0.len()).map(move |at| Ok(held.0[at].rows.clone()));
-            let earlier = self.spill(earlier.boxed(), depth).await?;
+            let earlier = self.spill(cut(vec![held], ALL_BINS), depth).await?;
             let again =
                 move |(earlier, later): (Batches, _)| self.clone().divide(earlier.chain(later).boxed(), depth + 1);
             Ok(stream::iter(earlier).zip(stream::iter(buckets)).then(again).try_flatten().boxed())
@@ -78,26 +75,23 @@ impl Divider {
     }
 
     async fn spill(&self, rows: BoxStream<'_, Result<RecordBatch>>, depth: u32) -> Result<Vec<Batches>> {
-        spill(rows, Arc::clone(&self.schema), |rows| Ok((self.keys)(rows)), depth, &self.context).await
+        spill(rows, Arc::clone(&self.schema), |rows| (self.keys)(rows), depth, &self.context).await
     }
 
-    /// Arranges rows on all cores as they come. Also gives those that found no room, if it may stop.
-    async fn hold(&self, mut rows: Batches, depth: u32, may_stop: bool) -> Result<(Chunks, Option<Batches>)> {
-        let consumer = MemoryConsumer::new("the rows of one key of a window").with_can_spill(may_stop);
+    /// Arranges rows on all cores as they come. Also gives those that found no room.
+    async fn hold(&self, mut rows: Batches, depth: u32) -> Result<(Chunks, Option<Batches>)> {
+        let consumer = MemoryConsumer::new("rows that are being divided").with_can_spill(true);
         let (reservation, mut tasks) = (consumer.register(self.context.memory_pool()), Vec::new());
-        let mut arrange = |(batches, _, bytes): (Vec<RecordBatch>, usize, usize)| {
+        let mut arrange = |(batches, ..): (Vec<RecordBatch>, usize, usize)| {
             let own = self.clone();
-            tasks.push(tokio::spawn(async move { own.arrange(&batches, bytes, depth) }));
+            tasks.push(tokio::spawn(async move { own.arrange(&batches, depth) }));
         };
         let (mut waiting, mut rest) = ((Vec::new(), 0, 0), None);
         while let Some(batch) = rows.try_next().await? {
             let bytes = used_bytes(&batch);
-            match reservation.try_grow(bytes) {
-                Err(_) if may_stop => {
-                    rest = Some(stream::iter([Ok(batch)]).chain(rows).boxed());
-                    break;
-                }
-                outcome => outcome?,
+            if reservation.try_grow(bytes).is_err() {
+                rest = Some(stream::iter([Ok(batch)]).chain(rows).boxed());
+                break;
             }
             (waiting.1, waiting.2) = (waiting.1 + batch.num_rows(), waiting.2 + bytes);
             waiting.0.push(batch);
@@ -112,9 +106,9 @@ impl Divider {
         Ok((Arc::new((chunks.into_iter().try_collect()?, reservation)), rest))
     }
 
-    fn arrange(&self, batches: &[RecordBatch], bytes: usize, depth: u32) -> Result<Chunk> {
+    fn arrange(&self, batches: &[RecordBatch], depth: u32) -> Result<Chunk> {
         let rows = concat_batches(&self.schema, batches)?;
-        let bins = hashes(&(self.keys)(&rows), rows.num_rows())?.into_iter().map(|hash| place(hash, depth, BIN_BITS));
+        let bins = hashes(&(self.keys)(&rows)?, rows.num_rows())?.into_iter().map(|hash| place(hash, depth, BIN_BITS));
         let (bins, mut starts, mut order) =
             (bins.collect_vec(), vec![0; (1 << BIN_BITS) + 1], vec![0; rows.num_rows()]);
         bins.iter().for_each(|bin| starts[*bin] += 1);
@@ -123,12 +117,23 @@ impl Divider {
             starts[bin] -= 1;
             order[starts[bin]] = row as u32;
         }
-        Ok(Chunk { rows: take_record_batch(&rows, &UInt32Array::from(order))?, starts, bytes })
+        Ok(Chunk { rows: take_record_batch(&rows, &UInt32Array::from(order))?, starts })
     }
 }
 
-/// The largest first, so that no core is left alone with it at the end.
-fn pieces(all: Vec<Chunks>, bins: Range<usize>) -> Pieces {
+fn cut(all: Vec<Chunks>, bins: Range<usize>) -> Batches {
+    let slice = |Chunk { rows, starts }: &Chunk| rows.slice(starts[bins.start], starts[bins.end] - starts[bins.start]);
+    let parts = all.iter().flat_map(|own| &own.0).map(slice).filter(|part| part.num_rows() > 0).collect_vec();
+    // The chunks stay counted for as long as they are read.
+    stream::iter(parts).map(Ok).chain(stream::once(async move { drop(all) }).filter_map(async |()| None)).boxed()
+}
+
+/// The largest first, so that no core is left alone with it at the end. With a `rest` that is not arranged, there
+/// can be only one.
+fn pieces(all: Vec<Chunks>, rest: Option<Batches>, bins: Range<usize>) -> Pieces {
+    if let Some(rest) = rest {
+        return stream::iter([Ok(cut(all, bins).chain(rest).boxed())]).boxed();
+    }
     let rows_in =
         |bin: usize| all.iter().flat_map(|own| &own.0).map(|chunk| chunk.starts[bin + 1] - chunk.starts[bin]).sum();
     let join = |(first, rows): (Range<usize>, usize), (next, more): (Range<usize>, usize)| match rows + more {
@@ -137,14 +142,5 @@ fn pieces(all: Vec<Chunks>, bins: Range<usize>) -> Pieces {
     };
     let ranges = bins.map(|bin| (bin..bin + 1, rows_in(bin))).coalesce(join).filter(|(_, rows)| *rows > 0);
     let ranges = ranges.sorted_by_key(|(_, rows)| std::cmp::Reverse(*rows));
-    let cut = move |(bins, _): (Range<usize>, usize)| {
-        let mut piece = Piece { parts: Vec::new(), bytes: 0 };
-        for Chunk { rows, starts, bytes } in all.iter().flat_map(|own| &own.0) {
-            let own = starts[bins.start]..starts[bins.end];
-            piece.bytes += bytes * own.len() / rows.num_rows();
-            piece.parts.push(rows.slice(own.start, own.len()));
-        }
-        Ok(piece)
-    };
-    stream::iter(ranges).map(cut).boxed()
+    stream::iter(ranges).map(move |(bins, _)| Ok(cut(all.clone(), bins))).boxed()
 }

@@ -70,6 +70,12 @@ fn distinct_counts_of_few_groups() {
 }
 
 #[test]
+fn a_distinct_count_of_one_value_that_does_not_fit() {
+    let query = "select count(distinct if(id < 9, pad, repeat('.', 180))), count(*) from wide";
+    assert_eq!(answer_within_little_memory(query), format!("6 {ROWS}"));
+}
+
+#[test]
 fn a_feature_window() {
     let query = "select count(*), sum(n), sum(length(earlier)) from (select count(*) over w n, lag(pad) over w earlier from wide
                  window w as (partition by pad order by id rows_range between 1 preceding and current row)) t";
