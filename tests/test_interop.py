@@ -146,6 +146,13 @@ def test_a_uuid_is_imported_as_text(mill):
     assert imported(mill, [uuid.UUID(int=255)]) == [["00000000-0000-0000-0000-0000000000ff"]]
 
 
+def test_a_changed_value_in_a_parquet_page_is_caught_by_its_checksum(mill):
+    file, plain = mill.folder / "a.parquet", {"compression": "none", "write_statistics": False}
+    assert imported(mill, ["north", "south"], write_page_checksum=True, **plain) == [["north"], ["south"]]
+    file.write_bytes(file.read_bytes().replace(b"north", b"worth"))
+    assert "checksum" in mill("import", file.name, "--table", "u", status=1)
+
+
 def test_a_struct_s_fields_are_not_appended_by_their_places(mill):
     mill.rows("create table t (c struct<x:int,y:int>)")
     assert "same order" in imported(mill, [{"y": 2, "x": 1}], "--mode", "append", status=1)

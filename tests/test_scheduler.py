@@ -186,10 +186,13 @@ def test_shell_tasks_get_their_parameters_as_text_and_never_starve_their_sql(mil
 
 def test_a_task_s_log_does_not_show_the_environment(mill):
     mill.env["SALT"] = "pepper"
-    apply(mill, "tasks: {a: {worksheet: s}}", s="create table t as select length('${env:SALT}') n, '${dt}' dt")
+    script = "set hivevar:key=${env:SALT}!; create table t as select length('${env:SALT}${key}') n, '${dt}' dt"
+    apply(mill, "tasks: {a: {worksheet: s}}", s=script)
     mill("run", "flow", "--date", "2025-03-01")
-    assert mill.rows("select n from t") == [[6]]
-    assert "length('${env:SALT}') n, '20250301' dt" in mill("logs", "1", "a")
+    assert mill.rows("select n from t") == [[13]]
+    log = mill("logs", "1", "a")
+    assert "length('${env:SALT}${key}') n, '20250301' dt" in log
+    assert "pepper" not in log
 
 
 def test_a_shell_task_dies_with_its_server_and_then_fails(mill, server):

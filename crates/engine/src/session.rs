@@ -1,6 +1,6 @@
 //! A series of statements that share settings, a current database and temporary tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -56,6 +56,8 @@ pub struct Session {
     cancel: CancellationToken,
     allotment: Allotment,
     source_depth: usize,
+    /// The values that its statements have taken from the environment.
+    secrets: parking_lot::Mutex<BTreeSet<String>>,
 }
 
 impl Session {
@@ -77,6 +79,7 @@ impl Session {
             cancel: CancellationToken::new(),
             allotment: Allotment::of_process(&engine),
             source_depth: 0,
+            secrets: Default::default(),
             engine,
         }
     }
@@ -223,12 +226,8 @@ impl Session {
             for piece in split(script).statements {
                 let text =
                     self.substituted(&piece.text).map_err(|error| error.placed(source, &piece.text, piece.start))?;
-                // The environment is where secrets are kept, and a log is read by more people than it is.
-                let hide = |name: &str| self.settings.variable(name).filter(|_| !name.starts_with("env:"));
-                let shown = (text != piece.text)
-                    .then(|| substitute(&piece.text, &hide).ok())
-                    .flatten()
-                    .filter(|own| *own != text);
+                let shown =
+                    (text != piece.text).then(|| self.for_log(&piece.text)).flatten().filter(|own| *own != text);
                 // A variable may hold whole statements.
                 let texts = if text == piece.text {
                     vec![text]
@@ -265,6 +264,19 @@ impl Session {
             true => Ok(substitute(text, &|name| self.settings.variable(name))?),
             false => Ok(text.to_owned()),
         }
+    }
+
+    /// The environment is where secrets are kept, and a log is read by more people than it is. So its values stay
+    /// variables there, as do the variables that they are copied into.
+    fn for_log(&self, text: &str) -> Option<String> {
+        let unless_secret = |name: &str| {
+            let (value, mut secrets) = (self.settings.variable(name)?, self.secrets.lock());
+            if name.starts_with("env:") && !value.is_empty() {
+                secrets.insert(value.clone());
+            }
+            (!secrets.iter().any(|secret| value.contains(secret))).then_some(value)
+        };
+        substitute(text, &unless_secret).ok()
     }
 
     async fn statement(&mut self, text: &str, output: &mut dyn Output) -> Result<Flow> {

@@ -9,15 +9,18 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
+use crate::json_layout::{self, OnePerLine};
 use crate::{Import, Result, fail};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+const LAYOUT_BYTES: u64 = 64 << 10;
 const MAX_RECORD_BYTES: usize = 128 << 20;
 
 pub(crate) struct TextFile {
     path: PathBuf,
     encoding: Option<&'static Encoding>,
     is_gzip: bool,
+    is_spread_json: bool,
     pub size: u64,
 }
 
@@ -77,8 +80,23 @@ impl TextFile {
             path: import.path.to_owned(),
             encoding: import.options.encoding.as_ref().map(|given| given.0).filter(|encoding| *encoding != UTF_8),
             is_gzip,
+            is_spread_json: false,
             size: metadata.len(),
         })
+    }
+
+    /// With one object on each line, however it was saved.
+    pub fn open_json(import: &Import) -> Result<Self> {
+        let (plain, mut start) = (Self::open(import)?, Vec::new());
+        plain.decoded(File::open(import.path)?).take(LAYOUT_BYTES).read_to_end(&mut start)?;
+        Ok(Self { is_spread_json: json_layout::is_spread(&start), ..plain })
+    }
+
+    fn decoded(&self, file: File) -> Box<dyn Read + Send> {
+        let raw: Box<dyn Read + Send> = if self.is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let text =
+            DecodeReaderBytesBuilder::new().encoding(self.encoding).utf8_passthru(true).strip_bom(true).build(raw);
+        if self.is_spread_json { Box::new(OnePerLine::new(text)) } else { Box::new(text) }
     }
 
     /// `last_record_end` finds where the whole records in a block's bytes end.
@@ -88,10 +106,7 @@ impl TextFile {
         last_record_end: impl Fn(&[u8]) -> Option<usize> + Send,
     ) -> Result<impl Iterator<Item = Result<TextBlock>> + Send> {
         let mut file = File::open(&self.path)?;
-        let raw: Box<dyn Read + Send> =
-            if self.is_gzip { Box::new(MultiGzDecoder::new(file.try_clone()?)) } else { Box::new(file.try_clone()?) };
-        let mut reader =
-            DecodeReaderBytesBuilder::new().encoding(self.encoding).utf8_passthru(true).strip_bom(true).build(raw);
+        let mut reader = self.decoded(file.try_clone()?);
         let (mut carried, mut line, size, is_decoded) = (Vec::new(), 1, self.size, self.encoding.is_some());
         let mut next = move || {
             let mut bytes = std::mem::take(&mut carried);

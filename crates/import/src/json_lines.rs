@@ -47,21 +47,15 @@ fn objects(text: &str, first_line: u64) -> impl Iterator<Item = (u64, &str)> {
     (first_line..).zip(lines).filter(|(_, json)| !json.trim_start().is_empty())
 }
 
-fn malformed(line: u64, json: &str, error: &jiter::JiterError) -> Error {
-    Error(match json.trim() {
-        array if array.starts_with('[') => format!(
-            "line {line} begins a JSON array, and each line must be one object; `jq -c '.[]'` rewrites a file so"
-        ),
-        "{" => format!("the object on line {line} goes on over several lines; `jq -c .` puts each on one"),
-        _ => format!("line {line} is not one JSON object: {} at byte {}", error.error_type, error.index + 1),
-    })
+fn malformed(line: u64, error: &jiter::JiterError) -> Error {
+    Error(format!("line {line} is not one JSON object: {} at byte {}", error.error_type, error.index + 1))
 }
 
 pub(crate) fn names(text: &str, first_line: u64) -> Result<IndexSet<String>> {
     let mut names = IndexSet::new();
     for (line, json) in objects(text, first_line) {
         let add = |key: &str| names.contains(key) || names.insert(key.to_owned());
-        members(json, add, |_, _| {}).map_err(|error| malformed(line, json, &error))?;
+        members(json, add, |_, _| {}).map_err(|error| malformed(line, &error))?;
         if names.len() > MAX_KEYS {
             fail!("by line {line} the objects have more than {MAX_KEYS} different keys");
         }
@@ -99,7 +93,7 @@ impl Keys {
                 Some(at) => cells[at] = cell,
                 None => has_other = true,
             };
-            members(json, find, put).map_err(|error| malformed(line, json, &error))?;
+            members(json, find, put).map_err(|error| malformed(line, &error))?;
             if has_other {
                 self.met_another.store(true, Ordering::Relaxed);
                 fail!("line {line} changed while the file was read");

@@ -10,6 +10,7 @@ mod evidence;
 mod excel;
 mod export;
 mod header;
+mod json_layout;
 mod json_lines;
 mod marks;
 mod moment;

@@ -76,7 +76,7 @@ pub enum FileFormat {
     Csv,
     Tsv,
     Excel,
-    /// One JSON object on each line
+    /// JSON objects, on lines of their own or in an array
     Json,
     Parquet,
 }

@@ -87,8 +87,8 @@ impl Source {
         if format == FileFormat::Excel {
             return excel::read(import, notes).map(Self::Sheet);
         }
-        let file = TextFile::open(import)?;
         if format == FileFormat::Json {
+            let file = TextFile::open_json(import)?;
             let names =
                 parallel::map(import.threads, file.blocks(block_bytes(&file, import), last_line_end)?, |_, block| {
                     let block = block?;
@@ -97,6 +97,7 @@ impl Source {
                 })?;
             return Ok(Self::JsonLines(file, Keys::new(names.into_iter().flatten().collect())));
         }
+        let file = TextFile::open(import)?;
         let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
         let (start, given) =
             (start.as_ref().map_or(Ok(""), TextBlock::text)?, import.options.delimiter.as_ref().map(|given| given.0));
@@ -110,7 +111,7 @@ impl Source {
 
     /// With only the keys of its first lines.
     pub fn guess_json(import: &Import) -> Result<Self> {
-        let file = TextFile::open(import)?;
+        let file = TextFile::open_json(import)?;
         let start = file.blocks(SAMPLE_BYTES, last_line_end)?.next().transpose()?;
         let names = json_lines::names(start.as_ref().map_or(Ok(""), TextBlock::text)?, 1)?;
         Ok(Self::JsonLines(file, Keys::new(names)))

@@ -180,6 +180,33 @@ fn what_looks_like_something_else() {
 }
 
 #[test]
+fn json_gives_the_same_rows_in_every_layout() {
+    let rows = (0..20_000).map(|n| serde_json::json!({"id": n, "名": format!("}}, [{n}] \"{{\\"), "tags": [1, 2]}));
+    let (rows, json) = (rows.collect_vec(), |text: &str| import_into("a.json", text, &Options::default(), None));
+    let (expected, pretty) = (json(&rows.iter().join("\n")).unwrap(), serde_json::to_string_pretty(&rows).unwrap());
+    assert_eq!(expected[20_000], "19999|}, [19999] \"{\\|[1,2]");
+    let layouts = [
+        serde_json::to_string(&rows).unwrap(),
+        format!("\u{feff}{}\r\n", pretty.replace('\n', "\r\n")),
+        format!("[\n{}\n]", rows.iter().join(",\n")),
+        rows.iter().map(|row| format!("{row:#}")).join("\n"),
+    ];
+    for layout in layouts {
+        assert!(json(&layout).unwrap() == expected, "{}", &layout[..20]);
+    }
+    let refusals = [
+        (pretty.replace("\"id\": 2,", "\"id\": 2 2,"), "line 18 is not one JSON object"),
+        (pretty.trim_end_matches(']').to_owned(), "never closes"),
+        ("[{\"a\": 1}, {\"a\": 2".to_owned(), "line 2 is not one JSON object"),
+        ("[[1, 2], [3, 4]]".to_owned(), "line 1 is not one JSON object"),
+        ("[{\"a\": 1}, null]".to_owned(), "line 1 is not one JSON object"),
+    ];
+    for (text, cause) in refusals {
+        assert!(json(&text).unwrap_err().contains(cause), "{cause}: {:?}", json(&text));
+    }
+}
+
+#[test]
 fn a_key_in_the_last_line_is_a_column() {
     let json = "{\"a\": 1}\r".repeat(100_000) + "{\"b\": true, \"a\": 2}";
     let rows = import_into("a.jsonl", json, &Options::default(), None).unwrap();

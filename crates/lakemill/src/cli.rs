@@ -36,7 +36,7 @@ enum Command {
     /// Run a script, or with none open a shell
     #[command(after_help = examples(&["sql -e 'select * from orders' --format csv", "sql -f night.sql --hivevar day=2025-03-01"]))]
     Sql(sql::Args),
-    /// Import a CSV, TSV, Excel, JSON lines or Parquet file into a table
+    /// Import a CSV, TSV, Excel, JSON or Parquet file into a table
     #[command(after_help = examples(&["import orders.xlsx --table orders --sheet March", "import more.csv --table orders --mode append --encoding gb18030"]))]
     Import(import::Args),
     /// Run a flow of the ETL canvas

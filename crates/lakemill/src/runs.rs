@@ -21,7 +21,7 @@ use crate::print::{show_table, zoned_time};
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct RunArgs {
     pub workflow: String,
     /// Run as the workflow's trigger would have on this day [default: now]

@@ -78,7 +78,7 @@ export function Upload({ dropped, database, onOpen, onClose }: Props) {
           setFile(event.dataTransfer.files[0] ?? null);
         }}
       >
-        <Empty icon={FileUp} title={t("Drop a file here")} hint={t("CSV, TSV, Excel, JSON lines or Parquet")}>
+        <Empty icon={FileUp} title={t("Drop a file here")} hint={t("CSV, TSV, Excel, JSON or Parquet")}>
           <Failure error={uploaded.error} />
           <FileButton onChange={setFile}>{(props) => <Button {...props}>{t("Choose a file")}</Button>}</FileButton>
         </Empty>

@@ -78,7 +78,7 @@ export const chinese = {
   Count: "计数",
   Create: "创建",
   Created: "创建时间",
-  "CSV, TSV, Excel, JSON lines or Parquet": "支持 CSV、TSV、Excel、JSON Lines 和 Parquet",
+  "CSV, TSV, Excel, JSON or Parquet": "支持 CSV、TSV、Excel、JSON 和 Parquet",
   "Ctrl Enter runs the statement at the cursor, and Ctrl Shift Enter runs all.":
     "Ctrl Enter 运行光标所在的语句，Ctrl Shift Enter 运行全部。",
   "Current password, if you have one": "当前密码（如已设置）",

@@ -136,7 +136,7 @@ impl Upload {
     }
 }
 
-/// Import the body, a CSV, TSV, Excel, JSON lines or Parquet file, all or nothing. Closing the connection cancels.
+/// Import the body, a CSV, TSV, Excel, JSON or Parquet file, all or nothing. Closing the connection cancels.
 #[utoipa::path(post, path = "/api/imports", params(FileName, Target, Options), request_body(content = FileContents, content_type = "application/octet-stream"), responses((status = 200, body = Imported)))]
 async fn import(
     State(app): State<App>,
