@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 WORKLOADS = Path(__file__).parent / "workloads"
+# A virtual machine hands free memory back to its host within this time, and then pays for touching it again.
+IDLE_SECONDS = 5
 
 Rows = list[list[Any]]
 
@@ -75,6 +77,7 @@ class Bench:
     memory_limit: str | None
     alone: bool
     spark: bool
+    cold: bool
     costs: dict[tuple[str, str], list[Cost]] = field(default_factory=dict)
 
     @contextmanager
@@ -91,6 +94,15 @@ class Bench:
             if self.memory_limit:
                 self.configure(home, memory_limit=self.memory_limit)
             yield home
+
+    def cool(self) -> None:
+        """With --cold, leaves the next run no cached data, and no memory that was just in use."""
+        if self.cold:
+            os.sync()
+            for path in filter(Path.is_file, self.data.rglob("*")):
+                with path.open("rb") as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            time.sleep(IDLE_SECONDS)
 
     def configure(self, home: Path, **settings: str | bool) -> None:
         with (home / "lakemill.toml").open("a") as file:

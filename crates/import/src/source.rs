@@ -10,6 +10,8 @@ use crate::json_lines::Keys;
 use crate::{Error, FileFormat, Import, Result, excel, json_lines, parallel};
 
 const SAMPLE_BYTES: usize = 256 << 10;
+/// From 32 MiB the allocator gives each freed block back to the system, which must clear the next one.
+const MOST_BLOCK_BYTES: usize = 30 << 20;
 const SHEET_BLOCK_ROWS: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,8 +78,8 @@ pub(crate) type Blocks<'a> = Box<dyn Iterator<Item = Result<Block>> + Send + 'a>
 
 /// Each block becomes a file of the table, so they are as large as keeps all threads busy.
 fn block_bytes(file: &TextFile, import: &Import) -> usize {
-    let most =
-        (file.size as usize / 64).clamp(16 << 20, 64 << 20).min((import.memory / import.threads / 4).max(1 << 20));
+    let most = (file.size as usize / 64).clamp(16 << 20, MOST_BLOCK_BYTES);
+    let most = most.min((import.memory / import.threads / 4).max(1 << 20));
     let pieces = (file.size as usize).div_ceil(most).next_multiple_of(import.threads).max(1);
     (file.size as usize / pieces + (64 << 10)).max(most.min(8 << 20))
 }

@@ -10,7 +10,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::joins::{HashJoinExec, HashJoinExecBuilder, PartitionMode};
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
@@ -23,7 +23,7 @@ use tokio::sync::OnceCell;
 
 use super::buckets::{MAX_DEPTH, read_ahead, spill};
 use super::streams::unordered;
-use super::{Batches, Streams};
+use super::{Batches, Streams, outer_join};
 
 #[derive(Debug)]
 pub(super) struct SpillingJoin {
@@ -47,18 +47,29 @@ impl SpillingJoin {
     }
 }
 
-fn with_build_side(
-    join: &HashJoinExec,
-    build: Batches,
+pub(super) fn with_sides(
+    join: HashJoinExecBuilder,
+    build: Arc<dyn ExecutionPlan>,
     probe: Arc<dyn ExecutionPlan>,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    let sides = vec![Streams::once(join.left().schema(), build), probe];
-    join.builder()
-        .with_new_children(sides)?
+    join.with_new_children(vec![build, probe])?
         .with_partition_mode(PartitionMode::CollectLeft)
         .reset_state()
         .recompute_properties()
         .build_exec()
+}
+
+/// A build side that does not fit is left for DataFusion to hold or refuse.
+async fn in_memory(
+    join: &HashJoinExec,
+    (build, fits): (Batches, bool),
+    probe: Arc<dyn ExecutionPlan>,
+    context: &Arc<TaskContext>,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    match outer_join::without_unmatched(*join.join_type()) {
+        Some(narrower) if fits => outer_join::plan(join, narrower, build, probe, context).await,
+        _ => with_sides(join.builder(), Streams::once(join.left().schema(), build), probe),
+    }
 }
 
 fn join_streams(
@@ -71,9 +82,8 @@ fn join_streams(
     async move {
         let (build, fits) = read_ahead(build, &context).await?;
         if fits || depth == MAX_DEPTH {
-            return Ok(with_build_side(&join, build, Streams::once(join.right().schema(), probe))?
-                .execute(0, context)?
-                .boxed());
+            let probe = Streams::once(join.right().schema(), probe);
+            return Ok(in_memory(&join, (build, fits), probe, &context).await?.execute(0, context)?.boxed());
         }
         join_on_disk(join, build, probe, depth, context).await
     }
@@ -155,10 +165,10 @@ impl ExecutionPlan for SpillingJoin {
                     too_large = Some(build);
                     return Ok(None);
                 }
-                with_build_side(&join, build, Arc::clone(join.right())).map(Some)
+                in_memory(&join, (build, fits), Arc::clone(join.right()), &context).await.map(Some)
             };
             match (shared.get_or_try_init(prepare).await?, too_large) {
-                (Some(in_memory), _) => Ok(in_memory.execute(number, context)?.boxed()),
+                (Some(joined), _) => Ok(joined.execute(number, context)?.boxed()),
                 (None, None) => Ok(stream::empty().boxed()),
                 (None, Some(build)) => {
                     let probe = execute_stream(Arc::clone(join.right()), Arc::clone(&context))?.boxed();

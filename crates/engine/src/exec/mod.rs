@@ -12,6 +12,7 @@ mod last_join;
 mod memory;
 mod occurrence;
 mod operator;
+mod outer_join;
 mod pieces;
 mod plan;
 mod runtime;

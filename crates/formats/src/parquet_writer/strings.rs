@@ -22,9 +22,9 @@ const PREFETCH_ROWS: usize = 1024;
 #[derive(Default)]
 struct Dictionary {
     hasher: RandomState,
-    /// By their bytes and their length.
-    short: HashTable<(u128, u32)>,
-    long: HashTable<(u64, u32)>,
+    codes: HashTable<u32>,
+    /// For each entry, its length up to 16, and its bytes if they fit or else their hash.
+    keys: Vec<u128>,
     /// The entries in PLAIN encoding, and where each one's bytes are.
     plain: Vec<u8>,
     places: Vec<Range<usize>>,
@@ -32,33 +32,42 @@ struct Dictionary {
 }
 
 impl Dictionary {
-    fn push(&mut self, value: &[u8]) -> u32 {
+    #[inline(never)]
+    fn push(&mut self, key: u128, value: &[u8]) -> u32 {
+        let code = self.keys.len() as u32;
+        self.keys.push(key);
+        self.codes
+            .insert_unique(self.hasher.hash_one(key), code, |code| self.hasher.hash_one(self.keys[*code as usize]));
         self.plain.extend((value.len() as u32).to_le_bytes());
         self.places.push(self.plain.len()..self.plain.len() + value.len());
         self.plain.extend_from_slice(value);
-        self.places.len() as u32 - 1
+        code
     }
 
     #[inline(always)]
     fn code(&mut self, view: u128, value: &[u8]) -> u32 {
-        if value.len() < 16 {
-            let view = if value.len() <= INLINE_BYTES { view } else { double_word(value) << 8 | value.len() as u128 };
-            let hash = self.hasher.hash_one(view);
-            return self.short.find(hash, |entry| entry.0 == view).map(|entry| entry.1).unwrap_or_else(|| {
-                let code = self.push(value);
-                self.short.insert_unique(hash, (view, code), |entry| self.hasher.hash_one(entry.0));
-                code
-            });
+        let key = match value.len() {
+            ..=INLINE_BYTES => view,
+            length @ ..16 => double_word(value) << 8 | length as u128,
+            _ => return self.long_code(value),
+        };
+        let found = self.codes.find(self.hasher.hash_one(key), |code| self.keys[*code as usize] == key);
+        found.copied().unwrap_or_else(|| self.push(key, value))
+    }
+
+    #[inline(never)]
+    fn long_code(&mut self, value: &[u8]) -> u32 {
+        let key = u128::from(self.hasher.hash_one(value)) << 8 | 16;
+        let is_same = |code: usize| self.keys[code] == key && self.plain[self.places[code].clone()] == *value;
+        let found = self.codes.find(self.hasher.hash_one(key), |code| is_same(*code as usize));
+        found.copied().unwrap_or_else(|| self.push(key, value))
+    }
+
+    /// The other columns have pushed the keys out of the cache, and reading them in order is the quickest way back.
+    fn prefetch(&self, lookups: usize) {
+        if self.keys.len() <= lookups * 8 {
+            std::hint::black_box(self.keys.iter().step_by(4).fold(0, |all, key| all ^ *key as u64));
         }
-        let hash = self.hasher.hash_one(value);
-        let found = self
-            .long
-            .find(hash, |entry| entry.0 == hash && self.plain[self.places[entry.1 as usize].clone()] == *value);
-        found.map(|entry| entry.1).unwrap_or_else(|| {
-            let code = self.push(value);
-            self.long.insert_unique(hash, (hash, code), |entry| entry.0);
-            code
-        })
     }
 
     fn pays(&self) -> bool {
@@ -87,13 +96,13 @@ fn text_of(prefix: u128) -> String {
     prefix.to_be_bytes().utf8_chunks().next().map_or("", |chunk| chunk.valid()).trim_end_matches('\0').to_owned()
 }
 
+#[inline(always)]
 fn each_value<'a>(strings: &'a StringViewArray, mut visit: impl FnMut(u128, &'a [u8])) {
-    let values = strings.views().iter().zip(strings.bytes_iter());
-    match strings.nulls().filter(|nulls| nulls.null_count() > 0) {
-        Some(nulls) => {
-            values.zip(nulls).filter(|(_, is_valid)| *is_valid).for_each(|((view, value), _)| visit(*view, value))
+    let nulls = strings.nulls().filter(|nulls| nulls.null_count() > 0);
+    for (row, (view, value)) in strings.views().iter().zip(strings.bytes_iter()).enumerate() {
+        if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
+            visit(*view, value);
         }
-        None => values.for_each(|(view, value)| visit(*view, value)),
     }
 }
 
@@ -144,6 +153,7 @@ impl Values for Strings {
             }
             return Ok(());
         }
+        self.dictionary.prefetch(array.len());
         each_value(array.as_string_view(), |view, value| self.codes.push(self.dictionary.code(view, value)));
         self.dictionary.uses += array.len() - array.null_count();
         if !self.dictionary.pays() {

@@ -41,6 +41,24 @@ fn a_full_join() {
 }
 
 #[test]
+fn outer_joins_give_the_rows_that_they_give_with_ample_memory() {
+    let home = Home::new().unwrap();
+    let mut client = home.client().unwrap();
+    let rows = |count, keys| {
+        format!("select id, nullif(id * 7 % {keys}, 7) k, concat(id, 'a long string') s from range({count})")
+    };
+    client
+        .run(&format!("create table a as {}; create table b as {}", rows(70_000, 60_000), rows(90_000, 9000)))
+        .unwrap();
+    let joins = ["a left join b on a.k = b.k", "a full join b on a.k = b.k - 99 and a.id % 3 < b.id % 5"];
+    let lists = ["count(*)", "count(b.s), count(*)", "sum(hash(b.s, a.s, a.id) % 999), count(a.k), count(b.k)"];
+    for (join, list) in joins.into_iter().flat_map(|join| lists.map(|list| (join, list))) {
+        let mut within = |limit| client.run(&format!("set lakemill.memory_limit={limit}; select {list} from {join}"));
+        assert_eq!(within("32MiB").unwrap(), within("8GB").unwrap(), "{list} from {join}");
+    }
+}
+
+#[test]
 fn an_anti_join() {
     let query =
         "select count(*) from wide a where not exists (select 1 from wide b where b.pad = a.pad and b.id > a.id)";
