@@ -35,7 +35,7 @@ def main() -> None:
     peers = parser.add_mutually_exclusive_group()
     peers.add_argument("--alone", action="store_true", help="run no peers, and so compare no answers with theirs")
     peers.add_argument("--spark", action="store_true", help=f"add Spark to {', '.join(WITH_SPARK)}; it needs Java 17")
-    parser.add_argument("--cold", action="store_true", help="with --alone: start each run idle, with no data cached")
+    parser.add_argument("--idle", action="store_true", help="with --alone: cache each run's input, then pause")
     workloads = parser.add_subparsers(dest="workload", required=True)
     pipeline = workloads.add_parser("medallion", help="import TPC-H orders and customers; run a pipeline to charts")
     pipeline.add_argument("--scale", type=float, nargs="+", default=[0.1, 3])
@@ -69,14 +69,14 @@ def main() -> None:
     args = parser.parse_args()
     if args.spark and args.workload not in WITH_SPARK:
         parser.error(f"{args.workload} does not run on Spark")
-    if args.cold and not (args.alone and args.workload in AT_ANY_SIZE):
-        parser.error(f"--cold needs --alone, and one of {', '.join(AT_ANY_SIZE)}")
+    if args.idle and not (args.alone and args.workload in AT_ANY_SIZE):
+        parser.error(f"--idle needs --alone, and one of {', '.join(AT_ANY_SIZE)}")
     if args.alone and args.workload in ALWAYS_WITH_PEERS:
         parser.error(f"{args.workload} always runs its peers")
 
     args.data.mkdir(parents=True, exist_ok=True)
     bench = Bench(
-        args.bin.resolve(), args.data.resolve(), args.repeat, args.memory_limit, args.alone, args.spark, args.cold
+        args.bin.resolve(), args.data.resolve(), args.repeat, args.memory_limit, args.alone, args.spark, args.idle
     )
     if args.workload == "medallion":
         for scale in args.scale:

@@ -89,7 +89,7 @@ def compare(bench: Bench, rows: int, script: Path) -> None:
     for _ in range(bench.repeat):
         with bench.fresh_home() as home:
             bench.lakemill(home, "sql", "-e", f"set time zone 'UTC'; {TABLES}; {load(folder)}")
-            bench.cool()
+            bench.settle(home)
             cost, _ = bench.lakemill(home, "sql", "-e", f"create table features as\n{script.read_text()}")
             bench.record("backfill", "Lakemill", cost)
             ours = bench.query(home, "-e", ";".join(CHECKS)).answers

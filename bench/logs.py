@@ -78,7 +78,7 @@ def compare(bench: Bench, lines: int, script: Path) -> None:
     for _ in range(bench.repeat):
         with bench.fresh_home() as home:
             bench.lakemill(home, "sql", "-e", TABLES.format(folder=file.parent))
-            bench.cool()
+            bench.settle(file)
             cost, _ = bench.lakemill(home, "sql", "--hiveconf", "hive.local.time.zone=UTC", "-f", script)
             bench.record("detail and summary", "Lakemill", cost)
             checks = f"{DETAIL_CHECK.format(table='dwd.events')}; select * except (dt) from dws.goods_day"

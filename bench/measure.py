@@ -77,7 +77,7 @@ class Bench:
     memory_limit: str | None
     alone: bool
     spark: bool
-    cold: bool
+    idle: bool
     costs: dict[tuple[str, str], list[Cost]] = field(default_factory=dict)
 
     @contextmanager
@@ -95,13 +95,11 @@ class Bench:
                 self.configure(home, memory_limit=self.memory_limit)
             yield home
 
-    def cool(self) -> None:
-        """With --cold, leaves the next run no cached data, and no memory that was just in use."""
-        if self.cold:
-            os.sync()
-            for path in filter(Path.is_file, self.data.rglob("*")):
-                with path.open("rb") as file:
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    def settle(self, *inputs: Path) -> None:
+        """With --idle, starts a run of any size alike: its input in the file cache, and no memory just freed."""
+        if self.idle:
+            files = (file for path in inputs for file in (path, *path.rglob("*")) if file.is_file())
+            subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
             time.sleep(IDLE_SECONDS)
 
     def configure(self, home: Path, **settings: str | bool) -> None:

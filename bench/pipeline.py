@@ -55,14 +55,14 @@ class Pipeline:
     def load(self, home: Path) -> Cost:
         """Gives the cost of the imports."""
         self.bench.lakemill(home, "sql", "-e", f"create database {DATABASE}")
-        self.bench.cool()
+        self.bench.settle(*self.files.values())
         imports = [self.bench.lakemill(home, "import", file, "--table", to)[0] for to, file in self.files.items()]
         self.bench.lakemill(home, "apply", self.workspace)
         return sum(imports, Cost(0, 0))
 
     def on_lakemill(self, home: Path, *options: str) -> Run:
         workflow, dashboard = (next((self.workspace / kind).iterdir()).stem for kind in ("workflows", "dashboards"))
-        self.bench.cool()
+        self.bench.settle(home)
         cost, report = self.bench.lakemill(home, "run", workflow, "--format", "json", *options)
         _, charts = self.bench.lakemill(home, "dashboard", dashboard, "--format", "json")
         return Run(cost, json.loads(report)["tasks"], json.loads(charts)["charts"])

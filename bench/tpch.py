@@ -29,7 +29,7 @@ class Queries:
 
     def on_lakemill(self, home: Path) -> Outcomes:
         outcomes = {}
-        self.bench.cool()
+        self.bench.settle(home)
         for name, text in self.texts.items():
             (script := home / f"{name}.sql").write_text(text)
             outcomes[name] = self.bench.query(home, "-f", script)

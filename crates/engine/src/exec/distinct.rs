@@ -124,14 +124,25 @@ async fn as_filter(work: &Work, distinct: &Aggregate) -> Result<Option<LogicalPl
 /// `None` if more than `most` rows share their hash with another.
 async fn repeated_hashes(work: &Work, keys: LogicalPlan, most: usize) -> Result<Option<HashSet<u64>>> {
     let streams = Prepared::of_optimized(work, optimize(work, keys)?, None).await?.streams()?;
-    let (mut tasks, mut all): (JoinSet<_>, Vec<u64>) = (streams.into_iter().map(sorted_hashes).collect(), Vec::new());
+    let (mut tasks, mut runs): (JoinSet<_>, _) = (streams.into_iter().map(sorted_hashes).collect(), Vec::new());
     while let Some(task) = tasks.join_next().await {
         let Some(sorted) = task?? else { return Ok(None) };
-        all.extend(sorted);
+        runs.push(sorted);
     }
-    // The stable sort merges the sorted runs.
-    all.sort();
-    Ok((repeats(&all).count() * 2 <= most).then(|| repeats(&all).collect()))
+    // A narrow range of hashes at a time, so that merging needs no second copy of all.
+    let (mut rest, mut merged, mut found) = (runs.iter().map(Vec::as_slice).collect_vec(), Vec::new(), Vec::new());
+    for top_byte in 0..=u8::MAX {
+        merged.clear();
+        for run in &mut rest {
+            let own;
+            (own, *run) = run.split_at(run.partition_point(|hash| hash.to_be_bytes()[0] == top_byte));
+            merged.extend_from_slice(own);
+        }
+        // The stable sort merges the sorted runs.
+        merged.sort();
+        found.extend(repeats(&merged));
+    }
+    Ok((found.len() * 2 <= most).then(|| found.into_iter().collect()))
 }
 
 fn repeats(sorted: &[u64]) -> impl Iterator<Item = u64> {

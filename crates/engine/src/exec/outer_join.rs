@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{
     ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, UInt64Array, new_null_array,
 };
-use arrow::compute::{concat_batches, take};
+use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, UInt64Type};
 use datafusion::common::JoinType;
 use datafusion::error::Result;
@@ -53,7 +53,7 @@ pub(super) async fn plan(
     probe: Arc<dyn ExecutionPlan>,
     context: &Arc<TaskContext>,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    let build = concat_batches(&join.left().schema(), &build.try_collect::<Vec<_>>().await?)?;
+    let build = in_one_batch(join.left().schema(), build).await?;
     let (width, streams) = (build.num_columns(), probe.output_partitioning().partition_count());
     let all = || (0..join.join_schema().fields().len()).collect();
     let columns = join.projection.as_deref().map_or_else(all, <[usize]>::to_vec);
@@ -73,6 +73,20 @@ pub(super) async fn plan(
     let own = Arc::new(OuterJoin { matches, build, schema: join.schema(), columns, progress, context });
     let open = move |number| stream::iter([Arc::clone(&own).open(number)]).try_flatten().boxed();
     Ok(Streams::new("outer join".to_owned(), join.schema(), streams, None, open))
+}
+
+/// On all cores, since every stream waits for it.
+async fn in_one_batch(schema: SchemaRef, rows: Batches) -> Result<RecordBatch> {
+    let batches: Vec<_> =
+        stream::iter([Ok(RecordBatch::new_empty(Arc::clone(&schema)))]).chain(rows).try_collect().await?;
+    let column = |at: usize| {
+        let parts = batches.iter().map(|batch| Arc::clone(batch.column(at))).collect_vec();
+        tokio::spawn(async move { concat(&parts.iter().map(AsRef::as_ref).collect_vec()) })
+    };
+    let tasks = (0..schema.fields().len()).map(column).collect_vec();
+    drop(batches);
+    let columns = futures::future::try_join_all(tasks).await.map_err(crate::Error::from)?;
+    Ok(RecordBatch::try_new(schema, columns.into_iter().try_collect()?)?)
 }
 
 impl OuterJoin {
