@@ -181,10 +181,10 @@ fn what_looks_like_something_else() {
 
 #[test]
 fn json_gives_the_same_rows_in_every_layout() {
-    let rows = (0..20_000).map(|n| serde_json::json!({"id": n, "名": format!("}}, [{n}] \"{{\\"), "tags": [1, 2]}));
+    let rows = (0..20_000).map(|n| serde_json::json!({"id": n, "tags": [1, 2], "名": format!("}}, [{n}] \"{{\\")}));
     let (rows, json) = (rows.collect_vec(), |text: &str| import_into("a.json", text, &Options::default(), None));
     let (expected, pretty) = (json(&rows.iter().join("\n")).unwrap(), serde_json::to_string_pretty(&rows).unwrap());
-    assert_eq!(expected[20_000], "19999|}, [19999] \"{\\|[1,2]");
+    assert_eq!(expected[20_000], "19999|[1,2]|}, [19999] \"{\\");
     let layouts = [
         serde_json::to_string(&rows).unwrap(),
         format!("\u{feff}{}\r\n", pretty.replace('\n', "\r\n")),
