@@ -24,7 +24,8 @@ pub use places::{Names, Placed};
 pub use request::{Need, RequestPlan, Source};
 pub use windows::{Sorted, WindowEvaluator};
 
-fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+/// It keeps its rows even if it has no columns.
+pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
 }

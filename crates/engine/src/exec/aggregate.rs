@@ -1,5 +1,5 @@
-//! The last step of an aggregation, on buckets if its input does not fit in memory. DataFusion's own spilling sorts
-//! the groups, which is slower, and fails when its merge is refused memory.
+//! The last step of an aggregation, a piece at a time if its input is large. One table for all groups would miss the
+//! cache; and DataFusion's own spilling sorts the groups, which is slower, and fails when its merge is refused memory.
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,13 +16,15 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, PlanProperties,
 };
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
-use super::buckets::{MAX_DEPTH, read_ahead, spill};
+use super::buckets::read_up_to;
 use super::memory::Pool;
-use super::streams::unordered;
+use super::pieces::Divider;
+use super::streams::{coalesced, unordered};
 use super::{Batches, Streams};
+
+const UNDIVIDED_ROWS: usize = 1 << 18;
 
 #[derive(Debug)]
 pub(super) struct SpillingAggregate {
@@ -39,7 +41,7 @@ impl SpillingAggregate {
     }
 }
 
-fn with_input(step: &AggregateExec, input: Arc<dyn ExecutionPlan>) -> Result<AggregateExec> {
+pub(super) fn with_input(step: &AggregateExec, input: Arc<dyn ExecutionPlan>) -> Result<AggregateExec> {
     AggregateExec::try_new(
         *step.mode(),
         step.group_expr().clone(),
@@ -50,27 +52,20 @@ fn with_input(step: &AggregateExec, input: Arc<dyn ExecutionPlan>) -> Result<Agg
     )
 }
 
-fn aggregate(
-    step: Arc<AggregateExec>,
-    partial: Batches,
-    depth: u32,
-    context: Arc<TaskContext>,
-) -> BoxFuture<'static, Result<Batches>> {
-    async move {
-        let ((partial, fits), schema) = (read_ahead(partial, &context).await?, step.input().schema());
-        if fits || depth == MAX_DEPTH {
-            return Ok(with_input(&step, Streams::once(schema, partial))?
-                .execute(0, Pool::without_spilling(&context)?)?
-                .boxed());
-        }
-        let keys = |batch: &RecordBatch| Ok(batch.columns()[..step.group_expr().expr().len()].to_vec());
-        let buckets = spill(partial, schema, keys, depth, &context).await?;
-        Ok(stream::iter(buckets)
-            .then(move |bucket| aggregate(Arc::clone(&step), bucket, depth + 1, Arc::clone(&context)))
-            .try_flatten()
-            .boxed())
+async fn aggregate(step: Arc<AggregateExec>, partial: Batches, context: Arc<TaskContext>) -> Result<Batches> {
+    let (schema, width, unlimited) =
+        (step.input().schema(), step.group_expr().expr().len(), Pool::without_spilling(&context)?);
+    let finish = move |rows: Batches| {
+        Ok(with_input(&step, Streams::once(step.input().schema(), rows))?.execute(0, Arc::clone(&unlimited))?.boxed())
+    };
+    let (partial, is_few) = read_up_to(partial, UNDIVIDED_ROWS, &context).await?;
+    if is_few {
+        return finish(partial);
     }
-    .boxed()
+    let batch_rows = context.session_config().batch_size();
+    let keys = Arc::new(move |rows: &RecordBatch| Ok(rows.columns()[..width].to_vec()));
+    let pieces = Divider { keys, schema: Arc::clone(&schema), context }.divide(partial, 0).await?;
+    Ok(pieces.map(move |piece| finish(coalesced(Arc::clone(&schema), piece?, batch_rows))).try_flatten().boxed())
 }
 
 impl ExecutionPlan for SpillingAggregate {
@@ -113,7 +108,7 @@ impl ExecutionPlan for SpillingAggregate {
         let partial = self.step.input().execute(number, Arc::clone(&context))?.boxed();
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
-            aggregate(Arc::clone(&self.step), partial, 0, context).try_flatten_stream(),
+            aggregate(Arc::clone(&self.step), partial, context).try_flatten_stream(),
         )))
     }
 }

@@ -7,7 +7,7 @@ use arrow::compute::{BatchCoalescer, take_record_batch};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::error::Result;
-use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SpillFile, TaskContext};
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
@@ -17,7 +17,7 @@ use super::Batches;
 
 /// Dividing further cannot help: what is left shares a few keys.
 pub(super) const MAX_DEPTH: u32 = 3;
-const TABLE_BYTES_PER_ROW: usize = 32;
+pub(super) const TABLE_BYTES_PER_ROW: usize = 32;
 pub(super) const BUCKET_BITS: u32 = 4;
 /// Each bucket gathers this many rows before it writes.
 const BATCH_ROWS: usize = 4096;
@@ -55,11 +55,18 @@ pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
 }
 
 /// Reads ahead while there is memory for a table. Returns all the rows, and whether they fit.
-pub(super) async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Result<(Batches, bool)> {
+pub(super) async fn read_ahead(rows: Batches, context: &TaskContext) -> Result<(Batches, bool)> {
+    read_up_to(rows, usize::MAX, context).await
+}
+
+/// As [`read_ahead`], but more than `most` rows do not fit either.
+pub(super) async fn read_up_to(mut rows: Batches, most: usize, context: &TaskContext) -> Result<(Batches, bool)> {
     let reservation = MemoryConsumer::new("a hash table's input").with_can_spill(true).register(context.memory_pool());
-    let (mut held, mut fits) = (Vec::new(), true);
+    let (mut held, mut count, mut fits) = (Vec::new(), 0, true);
     while fits && let Some(batch) = rows.try_next().await? {
-        fits = reservation.try_grow(used_bytes(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
+        count += batch.num_rows();
+        fits =
+            count <= most && reservation.try_grow(used_bytes(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
         held.push(batch);
     }
     let share = reservation.size() / held.len().max(1);
@@ -68,6 +75,19 @@ pub(super) async fn read_ahead(mut rows: Batches, context: &TaskContext) -> Resu
         Ok(batch)
     });
     Ok(if fits { (held.boxed(), true) } else { (held.chain(rows).boxed(), false) })
+}
+
+/// All the rows, for an operator that cannot do with fewer, and needs so many more bytes for each.
+pub(super) async fn hold(
+    rows: Batches,
+    holder: &str,
+    bytes_per_row: usize,
+    context: &TaskContext,
+) -> Result<(Vec<RecordBatch>, MemoryReservation)> {
+    let reservation = MemoryConsumer::new(holder).register(context.memory_pool());
+    let count =
+        |rows: RecordBatch| reservation.try_grow(used_bytes(&rows) + rows.num_rows() * bytes_per_row).map(|()| rows);
+    Ok((rows.map(|rows| count(rows?)).try_collect().await?, reservation))
 }
 
 /// Writes out all of `batches`, and returns each bucket's rows in their order. Each `depth` divides by other

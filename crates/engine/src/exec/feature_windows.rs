@@ -10,14 +10,14 @@ use arrow::compute::{concat_batches, take_arrays};
 use arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use lakemill_features::{Sorted, WindowEvaluator};
 use parking_lot::Mutex;
 
 use super::Batches;
-use super::buckets::used_bytes;
+use super::buckets::hold;
 use super::operator::{Operation, in_batches};
 use super::pieces::{Divider, Pieces};
 
@@ -56,11 +56,9 @@ impl SlidingWindows {
             let Some(piece) = self.next_piece(input, context).await? else { return Ok(None) };
             // A stream that waited for the pieces is woken on this thread, and would wait on while another idles.
             tokio::task::yield_now().await;
-            let reservation = MemoryConsumer::new("the rows of one key of a window").register(context.memory_pool());
-            let hold = |rows: RecordBatch| {
-                reservation.try_grow(used_bytes(&rows) + rows.num_rows() * SORTING_BYTES_PER_ROW).map(|()| rows)
-            };
-            let rows = concat_batches(&input.schema(), &piece.map(|rows| hold(rows?)).try_collect::<Vec<_>>().await?)?;
+            let (rows, reservation) =
+                hold(piece, "the rows of one key of a window", SORTING_BYTES_PER_ROW, context).await?;
+            let rows = concat_batches(&input.schema(), &{ rows })?;
             let sorted = Arc::new((self.evaluator.sort(rows, 0)?, reservation));
             self.slices
                 .lock()

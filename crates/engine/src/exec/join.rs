@@ -1,36 +1,39 @@
-//! Hash joins that spill. DataFusion's own does the joining; when its build side does not fit in memory,
-//! both sides are first divided into buckets on disk, and it joins one pair at a time.
+//! Hash joins that spill. When the build side does not fit in memory, both sides are first divided into buckets on
+//! disk, and one pair is joined at a time.
 
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use datafusion::common::Statistics;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::error::Result;
+use datafusion::common::{JoinSide, Statistics};
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::joins::{HashJoinExec, HashJoinExecBuilder, PartitionMode};
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, InputDistributionRequirements, Partitioning, PlanProperties,
-    execute_stream,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements, Partitioning,
+    PlanProperties, execute_stream,
 };
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
+use super::Batches;
 use super::buckets::{MAX_DEPTH, read_ahead, spill};
+use super::hash_join::{Table, keys};
 use super::streams::unordered;
-use super::{Batches, Streams, outer_join};
+use super::substitute::Open;
 
-#[derive(Debug)]
+/// Keeps a failure too, since the build side cannot be read again.
+type Shared<T> = Arc<OnceCell<Result<T, Arc<DataFusionError>>>>;
+
 pub(super) struct SpillingJoin {
     join: Arc<HashJoinExec>,
     properties: Arc<PlanProperties>,
-    /// With one table for all streams: the join on it, or `None` if it did not fit.
-    shared: Arc<OnceCell<Option<Arc<dyn ExecutionPlan>>>>,
+    /// With one table for all streams: that, or `None` if it did not fit.
+    shared: Shared<Option<Arc<Table>>>,
 }
 
 impl SpillingJoin {
@@ -47,29 +50,32 @@ impl SpillingJoin {
     }
 }
 
-pub(super) fn with_sides(
-    join: HashJoinExecBuilder,
-    build: Arc<dyn ExecutionPlan>,
-    probe: Arc<dyn ExecutionPlan>,
-) -> Result<Arc<dyn ExecutionPlan>> {
-    join.with_new_children(vec![build, probe])?
-        .with_partition_mode(PartitionMode::CollectLeft)
-        .reset_state()
-        .recompute_properties()
-        .build_exec()
+/// For a join that surely fits, unless the plan counts on what only DataFusion's does.
+pub(super) fn instead_of(node: &Arc<dyn ExecutionPlan>) -> Option<Open> {
+    let is_plain = |join: &&HashJoinExec| {
+        *join.partition_mode() == PartitionMode::CollectLeft
+            && !join.null_aware
+            && join.fetch().is_none()
+            && node.output_ordering().is_none()
+    };
+    let join = Arc::new(node.downcast_ref::<HashJoinExec>().filter(is_plain)?.builder().build().ok()?);
+    let shared = Shared::default();
+    Some(Box::new(move |number, context| {
+        let (join, shared) = (Arc::clone(&join), Arc::clone(&shared));
+        let rows = async move {
+            let prepare = async || {
+                let build = execute_stream(Arc::clone(join.left()), Arc::clone(&context))?.boxed();
+                Table::new(Arc::clone(&join), build, probe_streams(&join), &context).await
+            };
+            let table = shared.get_or_init(async || prepare().await.map_err(Arc::new)).await.as_ref()?.clone();
+            Result::<_>::Ok(table.probe(join.right().execute(number, context)?.boxed()))
+        };
+        Ok(rows.try_flatten_stream().boxed())
+    }))
 }
 
-/// A build side that does not fit is left for DataFusion to hold or refuse.
-async fn in_memory(
-    join: &HashJoinExec,
-    (build, fits): (Batches, bool),
-    probe: Arc<dyn ExecutionPlan>,
-    context: &Arc<TaskContext>,
-) -> Result<Arc<dyn ExecutionPlan>> {
-    match outer_join::without_unmatched(*join.join_type()) {
-        Some(narrower) if fits => outer_join::plan(join, narrower, build, probe, context).await,
-        _ => with_sides(join.builder(), Streams::once(join.left().schema(), build), probe),
-    }
+fn probe_streams(join: &HashJoinExec) -> usize {
+    join.right().output_partitioning().partition_count()
 }
 
 fn join_streams(
@@ -82,8 +88,7 @@ fn join_streams(
     async move {
         let (build, fits) = read_ahead(build, &context).await?;
         if fits || depth == MAX_DEPTH {
-            let probe = Streams::once(join.right().schema(), probe);
-            return Ok(in_memory(&join, (build, fits), probe, &context).await?.execute(0, context)?.boxed());
+            return Ok(Table::new(join, build, 1, &context).await?.probe(probe));
         }
         join_on_disk(join, build, probe, depth, context).await
     }
@@ -97,14 +102,10 @@ async fn join_on_disk(
     depth: u32,
     context: Arc<TaskContext>,
 ) -> Result<Batches> {
-    let keys = |batch: &RecordBatch, is_build: bool| {
-        let key = |(left, right): &(Arc<dyn PhysicalExpr>, _)| {
-            if is_build { left } else { right }.evaluate(batch)?.into_array(batch.num_rows())
-        };
-        join.on().iter().map(key).collect()
-    };
-    let builds = spill(build, join.left().schema(), |batch| keys(batch, true), depth, &context).await?;
-    let probes = spill(probe, join.right().schema(), |batch| keys(batch, false), depth, &context).await?;
+    let builds =
+        spill(build, join.left().schema(), |batch| keys(&join, JoinSide::Left, batch), depth, &context).await?;
+    let probes =
+        spill(probe, join.right().schema(), |batch| keys(&join, JoinSide::Right, batch), depth, &context).await?;
     let pair = move |(build, probe)| join_streams(Arc::clone(&join), build, probe, depth + 1, Arc::clone(&context));
     Ok(stream::iter(builds.into_iter().zip(probes)).then(pair).try_flatten().boxed())
 }
@@ -157,7 +158,7 @@ impl ExecutionPlan for SpillingJoin {
             }
             // The stream that finds the table too large does all the work.
             let mut too_large = None;
-            let prepare = async || -> Result<_> {
+            let mut prepare = async || -> Result<_> {
                 let (build, fits) =
                     read_ahead(execute_stream(Arc::clone(join.left()), Arc::clone(&context))?.boxed(), &context)
                         .await?;
@@ -165,10 +166,10 @@ impl ExecutionPlan for SpillingJoin {
                     too_large = Some(build);
                     return Ok(None);
                 }
-                in_memory(&join, (build, fits), Arc::clone(join.right()), &context).await.map(Some)
+                Table::new(Arc::clone(&join), build, probe_streams(&join), &context).await.map(Some)
             };
-            match (shared.get_or_try_init(prepare).await?, too_large) {
-                (Some(joined), _) => Ok(joined.execute(number, context)?.boxed()),
+            match (shared.get_or_init(async || prepare().await.map_err(Arc::new)).await.as_ref()?.clone(), too_large) {
+                (Some(table), _) => Ok(table.probe(join.right().execute(number, context)?.boxed())),
                 (None, None) => Ok(stream::empty().boxed()),
                 (None, Some(build)) => {
                     let probe = execute_stream(Arc::clone(join.right()), Arc::clone(&context))?.boxed();
@@ -177,6 +178,12 @@ impl ExecutionPlan for SpillingJoin {
             }
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows.try_flatten_stream())))
+    }
+}
+
+impl fmt::Debug for SpillingJoin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
     }
 }
 

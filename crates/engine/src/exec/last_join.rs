@@ -3,20 +3,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
-use lakemill_features::{JoinEvaluator, Matches};
+use lakemill_features::{JoinEvaluator, Matches, batch};
 use tokio::sync::OnceCell;
 
 use super::Batches;
-use super::buckets::{MAX_DEPTH, read_ahead, spill, used_bytes};
+use super::buckets::{MAX_DEPTH, hold, read_ahead, spill};
 use super::operator::Operation;
 
 const SORTED_BYTES_PER_ROW: usize = 32;
@@ -46,22 +46,16 @@ impl SearchingJoin {
 
 impl Joining {
     async fn sort(&self, rows: Batches) -> Result<Right> {
-        let reservation = MemoryConsumer::new("the right side of a LAST JOIN").register(self.context.memory_pool());
-        let hold = |rows: RecordBatch| {
-            reservation.try_grow(used_bytes(&rows) + rows.num_rows() * SORTED_BYTES_PER_ROW).map(|()| rows)
-        };
-        let rows = concat_batches(&self.right, &rows.map(|rows| hold(rows?)).try_collect::<Vec<_>>().await?)?;
+        let (rows, reservation) =
+            hold(rows, "the right side of a LAST JOIN", SORTED_BYTES_PER_ROW, &self.context).await?;
+        let rows = concat_batches(&self.right, &{ rows })?;
         Ok(Arc::new((self.join.evaluator.sort(rows)?, reservation)))
     }
 
     fn search(self, left: Batches, right: Right) -> Batches {
         let join = move |left: Result<RecordBatch>| {
             let (columns, rows) = self.join.evaluator.join(&left?, &right.0)?;
-            Ok(RecordBatch::try_new_with_options(
-                Arc::clone(&self.schema),
-                columns,
-                &RecordBatchOptions::new().with_row_count(Some(rows)),
-            )?)
+            batch(&self.schema, columns, rows)
         };
         left.map(join).boxed()
     }

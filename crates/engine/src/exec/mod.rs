@@ -2,22 +2,26 @@
 
 mod aggregate;
 mod buckets;
+mod dense_groups;
 mod distinct;
 mod distinct_values;
 mod feature_windows;
 mod first_two;
+mod hash_join;
 mod inlining;
+mod integers;
 mod join;
 mod last_join;
 mod memory;
 mod occurrence;
 mod operator;
-mod outer_join;
 mod pieces;
 mod plan;
+mod quick_filter;
 mod runtime;
 mod spilling;
 mod streams;
+mod substitute;
 mod window;
 mod write;
 

@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
-use arrow::compute::concat_batches;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
@@ -24,11 +23,9 @@ use itertools::Itertools;
 
 use super::Batches;
 use super::pieces::Divider;
-use super::streams::unordered;
+use super::streams::{coalesced, unordered};
 
 pub(super) const OCCURRENCE: &str = "occurrence";
-/// A piece comes in slices that are too short to be batches.
-const PARTS_AT_ONCE: usize = 16;
 
 /// Adds a column that is 1 for a key's first row, and 2 for the others.
 #[derive(Clone, Debug)]
@@ -61,19 +58,20 @@ impl Occurrence {
     }
 
     /// `rows` hold whole keys.
-    fn marked(self: Arc<Self>, rows: Batches) -> Result<Batches> {
+    fn marked(self: Arc<Self>, rows: Batches, batch_rows: usize) -> Result<Batches> {
         let fields: Vec<_> = self.keys.iter().map(|key| key.return_field(&self.input.schema())).try_collect()?;
         let mut table = new_group_values(Arc::new(Schema::new(fields)), &GroupOrdering::None)?;
         let (mut groups, mut seen) = (Vec::new(), Vec::new());
-        let mark = move |parts: Result<Vec<RecordBatch>>| {
-            let batch = concat_batches(&self.input.schema(), &parts?)?;
+        let schema = self.input.schema();
+        let mark = move |batch: Result<RecordBatch>| {
+            let batch = batch?;
             table.intern(&self.keys(&batch)?, &mut groups)?;
             seen.resize(table.len(), false);
             let marks = groups.iter().map(|group| 1 + u64::from(std::mem::replace(&mut seen[*group], true)));
             let marks: ArrayRef = Arc::new(UInt64Array::from_iter_values(marks));
             Ok(RecordBatch::try_new(self.schema(), [batch.columns(), &[marks]].concat())?)
         };
-        Ok(rows.try_chunks(PARTS_AT_ONCE).map_err(|failed| failed.1).map(mark).boxed())
+        Ok(coalesced(schema, rows, batch_rows).map(mark).boxed())
     }
 }
 
@@ -108,9 +106,10 @@ impl ExecutionPlan for Occurrence {
     fn execute(&self, number: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let rows = self.input.execute(number, Arc::clone(&context))?.boxed();
         let (own, for_keys) = (Arc::new(self.clone()), self.clone());
+        let batch_rows = context.session_config().batch_size();
         let divider = Divider { keys: Arc::new(move |rows| for_keys.keys(rows)), schema: self.input.schema(), context };
         let pieces = divider.divide(rows, 0).try_flatten_stream();
-        let marked = pieces.map(move |piece| Arc::clone(&own).marked(piece?)).try_flatten();
+        let marked = pieces.map(move |piece| Arc::clone(&own).marked(piece?, batch_rows)).try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), marked)))
     }
 }

@@ -22,6 +22,7 @@ use super::inlining::stop_runaway_inlining;
 use super::operator::FeaturePlanner;
 use super::runtime::runtime;
 use super::spilling::SpillLargeInputs;
+use super::substitute::substitute;
 use super::window::bound_windows;
 use crate::error::Result;
 use crate::joins;
@@ -117,6 +118,10 @@ impl Prepared {
             .create_physical_plan(&logical, &state)
             .await?;
         let plan = if shipment.is_some() { Shipment::pack(plan, state.runtime_env())? } else { bound_windows(plan)? };
+        let plan = match threads.filter(|_| shipment.is_none()) {
+            Some(threads) => substitute(plan, shape.input_rows as usize / threads)?,
+            None => plan,
+        };
         let shares_work = |node: &Arc<dyn ExecutionPlan>| {
             node.name().contains("Join") && node.output_partitioning().partition_count() > 1
         };

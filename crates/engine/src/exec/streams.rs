@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::compute::BatchCoalescer;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
@@ -16,7 +17,7 @@ use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use futures::stream::{self, BoxStream, StreamExt};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
 use crate::scan::Leaf;
@@ -40,6 +41,21 @@ pub(crate) fn unordered(schema: SchemaRef, partitioning: Partitioning) -> Arc<Pl
         EmissionType::Incremental,
         Boundedness::Bounded,
     ))
+}
+
+/// Gathers small batches into larger ones, in their order. It yields at times even if all are empty.
+pub(super) fn coalesced(schema: SchemaRef, batches: Batches, rows: usize) -> Batches {
+    let mut waiting = BatchCoalescer::new(Arc::clone(&schema), rows).with_biggest_coalesce_batch_size(Some(rows / 2));
+    let mut push = move |batch: Option<RecordBatch>| {
+        // With nothing before it, a large batch passes without a copy.
+        if batch.as_ref().is_none_or(|batch| batch.num_rows() > rows / 2) {
+            waiting.finish_buffered_batch()?;
+        }
+        batch.map(|batch| waiting.push_batch(batch)).transpose()?;
+        Result::<_>::Ok(stream::iter(Vec::from_iter(std::iter::from_fn(|| waiting.next_completed_batch()))).map(Ok))
+    };
+    let batches = cooperative(RecordBatchStreamAdapter::new(schema, batches)).map(Some).chain(stream::iter([None]));
+    batches.map(move |batch| push(batch.transpose()?)).try_flatten().boxed()
 }
 
 impl Streams {

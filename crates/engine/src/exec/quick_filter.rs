@@ -1,0 +1,167 @@
+//! Puts a filter's plain comparisons first, and runs each on the whole batch. DataFusion would copy out the rows that have
+//! passed so far, which takes longer than comparing them all.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch, StringViewArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Schema};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result;
+use datafusion::logical_expr::{ColumnarValue, Operator};
+use datafusion::physical_expr::expressions::{BinaryExpr, Column, InListExpr, IsNotNullExpr, Literal};
+use datafusion::physical_expr::{PhysicalExpr, conjunction, split_conjunction};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
+use futures::StreamExt;
+use itertools::{Either, Itertools};
+use lakemill_types::views::INLINE_BYTES;
+
+use super::substitute::Open;
+
+/// A longer list is better looked up by hash.
+const MOST_TEXTS: usize = 4;
+
+type Expression = Arc<dyn PhysicalExpr>;
+
+#[derive(Debug)]
+enum Test {
+    Plain(Expression),
+    /// By the column's position.
+    OneOf(usize, StringViewArray),
+}
+
+/// False where one of them is false or NULL, so it suits only a filter.
+#[derive(Debug)]
+struct AllOf(Vec<Test>);
+
+pub(super) fn instead_of(node: &Arc<dyn ExecutionPlan>) -> Option<Open> {
+    let filter = node.downcast_ref::<FilterExec>()?;
+    let schema = filter.input().schema();
+    let sort = |part: &Expression| Test::of(part, &schema).map_or(Either::Right(Arc::clone(part)), Either::Left);
+    let (quick, slow): (Vec<_>, Vec<_>) = split_conjunction(filter.predicate()).into_iter().partition_map(sort);
+    if let [] | [Test::Plain(_)] = quick[..] {
+        return None;
+    }
+    let predicate = conjunction([Arc::new(AllOf(quick)) as Expression].into_iter().chain(slow));
+    let filter = FilterExecBuilder::from(filter).with_predicate(predicate).build().ok()?;
+    Some(Box::new(move |number, context| Ok(filter.execute(number, context)?.boxed())))
+}
+
+/// The column that `test` compares with texts, and those.
+fn texts(test: &Expression) -> Option<(usize, Vec<&str>)> {
+    fn text(value: &Expression) -> Option<&str> {
+        if let ScalarValue::Utf8View(text) = value.downcast_ref::<Literal>()?.value() { text.as_deref() } else { None }
+    }
+    let position = |value: &Expression| value.downcast_ref::<Column>().map(Column::index);
+    if let Some(list) = test.downcast_ref::<InListExpr>().filter(|list| !list.negated()) {
+        return position(list.expr()).zip(list.list().iter().map(text).collect());
+    }
+    let test = test.downcast_ref::<BinaryExpr>()?;
+    match test.op() {
+        Operator::Eq => Some((position(test.left())?, vec![text(test.right())?])),
+        Operator::Or => {
+            let (left, right) = (texts(test.left())?, texts(test.right())?);
+            (left.0 == right.0).then(|| (left.0, [left.1, right.1].concat()))
+        }
+        _ => None,
+    }
+}
+
+impl Test {
+    fn of(test: &Expression, schema: &Schema) -> Option<Self> {
+        use Operator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
+        if let Some((column, texts)) = texts(test) {
+            return (texts.len() <= MOST_TEXTS && *schema.field(column).data_type() == DataType::Utf8View)
+                .then(|| Self::OneOf(column, texts.into()));
+        }
+        let is_plain = |value: &&Expression| {
+            (value.is::<Column>() || value.is::<Literal>())
+                && value.data_type(schema).is_ok_and(|own| own.is_primitive())
+        };
+        let compares =
+            test.downcast_ref::<BinaryExpr>().is_some_and(|own| matches!(own.op(), Eq | NotEq | Lt | LtEq | Gt | GtEq));
+        let is_quick = compares && test.children().iter().all(is_plain)
+            || test.downcast_ref::<IsNotNullExpr>().is_some_and(|own| own.arg().is::<Column>());
+        is_quick.then(|| Self::Plain(Arc::clone(test)))
+    }
+
+    /// Need be right only for the rows that have `passed` so far.
+    fn passing(&self, rows: &RecordBatch, passed: &BooleanBuffer) -> Result<BooleanBuffer> {
+        let (passes, nulls) = match self {
+            Self::Plain(test) => test.evaluate(rows)?.into_array(rows.num_rows())?.as_boolean().clone().into_parts(),
+            Self::OneOf(column, texts) => {
+                let strings = rows.column(*column).as_string_view();
+                let each = (0..texts.len()).map(|text| equal(strings, texts, text, passed));
+                (each.fold(BooleanBuffer::new_unset(strings.len()), |any, own| &any | &own), strings.nulls().cloned())
+            }
+        };
+        Ok(nulls.map_or(passes.clone(), |nulls| &passes & nulls.inner()))
+    }
+}
+
+/// A view begins with the length and the first four bytes, and has the rest of a short value too.
+fn equal(strings: &StringViewArray, texts: &StringViewArray, text: usize, passed: &BooleanBuffer) -> BooleanBuffer {
+    let (views, wanted, text) = (&strings.views()[..], texts.views()[text], texts.value(text));
+    if text.len() <= INLINE_BYTES {
+        return BooleanBuffer::collect_bool(views.len(), |row| views[row] == wanted);
+    }
+    let alike = &BooleanBuffer::collect_bool(views.len(), |row| views[row] as u64 == wanted as u64) & passed;
+    let mut words = vec![0_u64; views.len().div_ceil(64)];
+    alike.set_indices().for_each(|row| words[row / 64] |= u64::from(strings.value(row) == text) << (row % 64));
+    BooleanBuffer::new(words.into(), 0, views.len())
+}
+
+impl PhysicalExpr for AllOf {
+    fn data_type(&self, _: &Schema) -> Result<DataType> {
+        Ok(DataType::Boolean)
+    }
+
+    fn nullable(&self, _: &Schema) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn evaluate(&self, rows: &RecordBatch) -> Result<ColumnarValue> {
+        let mut passed = BooleanBuffer::new_set(rows.num_rows());
+        for test in &self.0 {
+            if passed.set_indices().next().is_some() {
+                passed &= &test.passing(rows, &passed)?;
+            }
+        }
+        Ok(ColumnarValue::Array(Arc::new(BooleanArray::from(passed))))
+    }
+
+    fn children(&self) -> Vec<&Expression> {
+        Vec::new()
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Expression>) -> Result<Expression> {
+        Ok(self)
+    }
+
+    fn fmt_sql(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+impl fmt::Display for AllOf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+impl PartialEq for AllOf {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for AllOf {}
+
+impl Hash for AllOf {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.len().hash(state);
+    }
+}
