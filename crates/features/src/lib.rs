@@ -5,6 +5,7 @@
 
 mod condition;
 mod join;
+mod joining_last;
 mod nodes;
 mod places;
 mod request;
@@ -19,6 +20,7 @@ use datafusion::common::{Column, DFSchema};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 pub use join::{JoinEvaluator, Matches};
+pub use joining_last::join_after_windows;
 pub use nodes::{LastJoin, Ranking, WindowCall, Windows, node_of};
 pub use places::{Names, Placed};
 pub use request::{Need, RequestPlan, Source};

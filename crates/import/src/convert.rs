@@ -10,7 +10,7 @@ use lakemill_types::views::{Nulls, Views};
 use lakemill_types::{SqlType, Zone, cast, parse};
 
 use crate::evidence::{read_boolean, read_double, read_number};
-use crate::number::Number;
+use crate::number::{self, Number};
 use crate::plan::{DOUBLE_PRECISION, Plan};
 use crate::source::{Cell, Origin};
 use crate::{Error, Result, fail, moment};
@@ -47,14 +47,24 @@ impl Plan {
     #[inline(always)]
     fn number(&self, cell: &Cell) -> Option<Number> {
         match cell.origin {
-            Origin::JsonString if self.is_given => crate::number::parse(cell.trimmed(), Some(b'.')),
+            Origin::JsonString if self.is_given => number::parse(cell.trimmed(), Some(b'.')),
             _ => read_number(cell, self.mark).filter(|number| self.is_given || !number.is_code),
         }
     }
 
-    /// A guessed type does not fit a value that would have changed the guess.
     #[inline(always)]
     fn digits(&self, cell: &Cell, scale: u32) -> Option<i128> {
+        // Kept apart from the other spellings, the usual one stays in registers.
+        let mark = if cell.origin == Origin::Written { self.mark } else { Some(b'.') };
+        match number::plain(cell.text.as_bytes(), mark) {
+            Some(own) if !own.is_code && own.scale <= scale && cell.origin != Origin::JsonString => own.at_scale(scale),
+            _ => self.unusual_digits(cell, scale),
+        }
+    }
+
+    /// A guessed type does not fit a value that would have changed the guess.
+    #[inline(never)]
+    fn unusual_digits(&self, cell: &Cell, scale: u32) -> Option<i128> {
         let fits = |number: &Number| self.is_given || number.scale <= scale.max(1) && !number.is_rounded;
         self.number(cell).filter(fits)?.at_scale(scale)
     }

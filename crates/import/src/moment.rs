@@ -53,7 +53,9 @@ impl<'a> Reader<'a> {
     fn date(&mut self, order: Option<DateOrder>) -> Option<i32> {
         let (year, month, day) = self.iso_date().or_else(|| self.other_date(order))?;
         let year = year.cast_signed();
-        let exists = year > 0 && (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
+        // Most days need no branch on their month, which is hard to predict.
+        let exists =
+            year > 0 && (1..=12).contains(&month) && day > 0 && (day <= 28 || day <= days_in_month(year, month));
         exists.then(|| days_from_civil(year, month, day))
     }
 

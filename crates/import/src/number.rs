@@ -62,7 +62,7 @@ pub(crate) fn parse(text: &str, mark: Option<u8>) -> Option<Number> {
 }
 
 #[inline(always)]
-fn plain(bytes: &[u8], mark: Option<u8>) -> Option<Number> {
+pub(crate) fn plain(bytes: &[u8], mark: Option<u8>) -> Option<Number> {
     let unsigned = bytes.strip_prefix(b"-").unwrap_or(bytes);
     let (value, scale) = match words::digits(unsigned) {
         Some(whole) => (whole, 0),

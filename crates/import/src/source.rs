@@ -39,6 +39,7 @@ impl<'a> Cell<'a> {
     #[inline(always)]
     pub fn trimmed(&self) -> &str {
         match self.text.as_bytes() {
+            [only] if only.is_ascii_graphic() => &self.text,
             [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => &self.text,
             _ => self.text.trim(),
         }

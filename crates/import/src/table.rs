@@ -89,9 +89,9 @@ impl<'a> Table<'a> {
 
     #[inline(always)]
     fn value<'c>(&self, row: Row<'c>, field: usize) -> Option<&'c Cell<'c>> {
-        let cell = row.cells.get(field)?;
+        let (cell, nulls) = (row.cells.get(field)?, &self.import.options.nulls);
         let is_null = cell.text.is_empty() && cell.origin != Origin::JsonString
-            || self.import.options.nulls.iter().any(|null| null == cell.trimmed());
+            || !nulls.is_empty() && nulls.iter().any(|null| null == cell.trimmed());
         (!is_null).then_some(cell)
     }
 

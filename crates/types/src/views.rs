@@ -46,6 +46,25 @@ pub struct Views<T: ByteViewType = StringViewType> {
     kind: PhantomData<T>,
 }
 
+/// Where the value lies in `whole`, reading past its end spares a branch on its length.
+#[inline(always)]
+fn short_view(value: &[u8], whole: &[u8]) -> Option<u128> {
+    const MASKS: [u128; INLINE_BYTES + 1] = {
+        let (mut masks, mut length) = ([0; INLINE_BYTES + 1], 1);
+        while length <= INLINE_BYTES {
+            masks[length] = masks[length - 1] << 8 | 0xff;
+            length += 1;
+        }
+        masks
+    };
+    let (mask, offset) = (MASKS.get(value.len())?, value.as_ptr().addr().wrapping_sub(whole.as_ptr().addr()));
+    let bytes = match whole.get(offset..).and_then(<[u8]>::first_chunk) {
+        Some(with_more) => u128::from_le_bytes(*with_more) & mask,
+        None => double_word(value),
+    };
+    Some(bytes << 32 | value.len() as u128)
+}
+
 impl<T: ByteViewType> Views<T> {
     pub fn new(capacity: usize) -> Self {
         Self::within(Buffer::default(), capacity)
@@ -59,11 +78,14 @@ impl<T: ByteViewType> Views<T> {
 
     #[inline(always)]
     pub fn push(&mut self, value: &T::Native) {
-        let bytes: &[u8] = value.as_ref();
-        let view = match bytes.len() {
-            length @ ..=INLINE_BYTES => double_word(bytes) << 32 | length as u128,
-            _ => self.long_view(bytes),
-        };
+        let view = short_view(value.as_ref(), &self.source).unwrap_or_else(|| self.long_view(value.as_ref()));
+        self.views.push(view);
+    }
+
+    /// Faster than [`Self::push`] for a value that lies in `whole`.
+    #[inline(always)]
+    pub fn push_from(&mut self, value: &T::Native, whole: &[u8]) {
+        let view = short_view(value.as_ref(), whole).unwrap_or_else(|| self.long_view(value.as_ref()));
         self.views.push(view);
     }
 
@@ -113,7 +135,7 @@ impl<T: ByteViewType> Views<T> {
         let copies = (!self.copies.is_empty()).then(|| self.copies.into());
         let buffers =
             (self.uses_source || copies.is_some()).then_some(source).into_iter().chain(self.full).chain(copies);
-        // SAFETY: each view is empty, or was made by `push` from a whole `T::Native` that lies where the view says.
+        // SAFETY: each view is empty, or was made by a push from a whole `T::Native` that lies where the view says.
         unsafe { GenericByteViewArray::new_unchecked(self.views.into(), buffers.collect::<Vec<_>>(), nulls) }
     }
 }

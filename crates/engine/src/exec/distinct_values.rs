@@ -1,5 +1,5 @@
-//! Aggregates of distinct values, over an input that may not fit in memory. DataFusion keeps a set for each group
-//! and cannot spill part of one, so the repeats are taken out beforehand, by operators that can.
+//! Aggregates of distinct values. They keep a set or a list for each group, and cannot spill part of one. So if the
+//! input may not fit in memory, the repeats are taken out beforehand, by operators that can.
 
 use std::sync::Arc;
 
@@ -9,24 +9,42 @@ use datafusion::error::Result;
 use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::{AggregateFunctionParams, WindowFunction};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Window, lit};
+use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, Window, lit};
 use itertools::Itertools;
 
+use super::distinct_counts::count_by_lists;
+use super::integers::is_integer;
 use super::occurrence::OCCURRENCE;
 use crate::work::Work;
 
-/// What a set spends on one value, with the copies that merging makes.
-pub(super) const SET_ENTRY_BYTES: u64 = 256;
+/// What a set spends on one value, with the copies that merging makes; and a list on an integer.
+const SET_ENTRY_BYTES: u64 = 256;
+const LIST_ENTRY_BYTES: u64 = 64;
 
-pub(super) fn without_sets(work: &Work, plan: LogicalPlan) -> Result<LogicalPlan> {
-    let rewritten = plan.transform_up_with_subqueries(|node| match &node {
-        LogicalPlan::Aggregate(step)
-            if calls(step).any(|call| call.distinct) && !matches!(step.group_expr[..], [Expr::GroupingSet(_)]) =>
-        {
-            let input = by_grouping(step)?;
-            Ok(Transformed::yes(rewrite(work, &node, step, input)?))
+/// Workers do not know the function that counts by lists.
+pub(super) fn plan_distinct_values(work: &Work, plan: LogicalPlan, rows: u64, may_list: bool) -> Result<LogicalPlan> {
+    let rewritten = plan.transform_up_with_subqueries(|node| {
+        let LogicalPlan::Aggregate(step) = &node else { return Ok(Transformed::no(node)) };
+        let (schema, mut entry_bytes) = (Arc::clone(step.input.schema()), 0);
+        let listed = node.clone().map_expressions(|expr| {
+            expr.transform_down(|expr| match expr {
+                Expr::AggregateFunction(mut call) if call.params.distinct => {
+                    let values = call.params.args.iter().exactly_one().ok().and_then(|own| own.get_type(&schema).ok());
+                    let values =
+                        values.filter(|_| may_list && call.func.name() == "count" && !step.group_expr.is_empty());
+                    let is_small = values.as_ref().is_some_and(is_integer);
+                    entry_bytes = entry_bytes.max(if is_small { LIST_ENTRY_BYTES } else { SET_ENTRY_BYTES });
+                    call.func = values.as_ref().and_then(count_by_lists).unwrap_or(call.func);
+                    Ok(Transformed::yes(Expr::AggregateFunction(call)))
+                }
+                other => Ok(Transformed::no(other)),
+            })
+        })?;
+        let fits = rows.saturating_mul(entry_bytes) < work.memory_limit() as u64;
+        match fits || matches!(step.group_expr[..], [Expr::GroupingSet(_)]) {
+            true => Ok(listed),
+            false => rewrite(work, &node, step, by_grouping(step)?).map(Transformed::yes),
         }
-        _ => Ok(Transformed::no(node)),
     })?;
     Ok(rewritten.data)
 }

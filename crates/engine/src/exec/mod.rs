@@ -4,6 +4,7 @@ mod aggregate;
 mod buckets;
 mod dense_groups;
 mod distinct;
+mod distinct_counts;
 mod distinct_values;
 mod feature_windows;
 mod first_two;
@@ -22,6 +23,8 @@ mod runtime;
 mod spilling;
 mod streams;
 mod substitute;
+#[cfg(test)]
+mod tests;
 mod window;
 mod write;
 

@@ -17,7 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::Batches;
 use super::distinct::filter_out_duplicates;
-use super::distinct_values::{SET_ENTRY_BYTES, without_sets};
+use super::distinct_values::plan_distinct_values;
 use super::inlining::stop_runaway_inlining;
 use super::operator::FeaturePlanner;
 use super::runtime::runtime;
@@ -88,8 +88,9 @@ impl Prepared {
         };
         let logical = lakemill_functions::share_json_parses(plan)?;
 
-        let has_room_for_sets = shape.input_rows.saturating_mul(SET_ENTRY_BYTES) < limit as u64;
-        let logical = if has_room_for_sets { logical } else { without_sets(work, logical)? };
+        let is_large_and_here = threads.is_some() && shipment.is_none();
+        let logical = plan_distinct_values(work, logical, shape.input_rows, is_large_and_here)?;
+        let logical = if is_large_and_here { lakemill_features::join_after_windows(logical)? } else { logical };
 
         let mut config = configuration(work).with_target_partitions(threads.unwrap_or(1));
         // Dealing batches out would undo a sort under the casts of an INSERT.
@@ -118,7 +119,7 @@ impl Prepared {
             .create_physical_plan(&logical, &state)
             .await?;
         let plan = if shipment.is_some() { Shipment::pack(plan, state.runtime_env())? } else { bound_windows(plan)? };
-        let plan = match threads.filter(|_| shipment.is_none()) {
+        let plan = match threads.filter(|_| is_large_and_here) {
             Some(threads) => substitute(plan, shape.input_rows as usize / threads)?,
             None => plan,
         };

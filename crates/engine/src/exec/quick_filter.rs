@@ -11,13 +11,14 @@ use arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, Operator};
-use datafusion::physical_expr::expressions::{BinaryExpr, Column, InListExpr, IsNotNullExpr, Literal};
+use datafusion::physical_expr::expressions::{BinaryExpr, Column, InListExpr, IsNotNullExpr, LikeExpr, Literal};
 use datafusion::physical_expr::{PhysicalExpr, conjunction, split_conjunction};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use futures::StreamExt;
 use itertools::{Either, Itertools};
 use lakemill_types::views::INLINE_BYTES;
+use memchr::memmem::Finder;
 
 use super::substitute::Open;
 
@@ -31,6 +32,17 @@ enum Test {
     Plain(Expression),
     /// By the column's position.
     OneOf(usize, StringViewArray),
+    /// Arrow would compile a regular expression for each batch.
+    Like(usize, Pattern),
+}
+
+/// Of LIKE, with no wildcard but `%`.
+#[derive(Debug)]
+struct Pattern {
+    start: String,
+    parts: Vec<Finder<'static>>,
+    end: String,
+    is_negated: bool,
 }
 
 /// False where one of them is false or NULL, so it suits only a filter.
@@ -41,20 +53,22 @@ pub(super) fn instead_of(node: &Arc<dyn ExecutionPlan>) -> Option<Open> {
     let filter = node.downcast_ref::<FilterExec>()?;
     let schema = filter.input().schema();
     let sort = |part: &Expression| Test::of(part, &schema).map_or(Either::Right(Arc::clone(part)), Either::Left);
-    let (quick, slow): (Vec<_>, Vec<_>) = split_conjunction(filter.predicate()).into_iter().partition_map(sort);
+    let (mut quick, slow): (Vec<_>, Vec<_>) = split_conjunction(filter.predicate()).into_iter().partition_map(sort);
     if let [] | [Test::Plain(_)] = quick[..] {
         return None;
     }
+    quick.sort_by_key(|test| matches!(test, Test::Like(..)));
     let predicate = conjunction([Arc::new(AllOf(quick)) as Expression].into_iter().chain(slow));
     let filter = FilterExecBuilder::from(filter).with_predicate(predicate).build().ok()?;
     Some(Box::new(move |number, context| Ok(filter.execute(number, context)?.boxed())))
 }
 
+fn text(value: &Expression) -> Option<&str> {
+    if let ScalarValue::Utf8View(text) = value.downcast_ref::<Literal>()?.value() { text.as_deref() } else { None }
+}
+
 /// The column that `test` compares with texts, and those.
 fn texts(test: &Expression) -> Option<(usize, Vec<&str>)> {
-    fn text(value: &Expression) -> Option<&str> {
-        if let ScalarValue::Utf8View(text) = value.downcast_ref::<Literal>()?.value() { text.as_deref() } else { None }
-    }
     let position = |value: &Expression| value.downcast_ref::<Column>().map(Column::index);
     if let Some(list) = test.downcast_ref::<InListExpr>().filter(|list| !list.negated()) {
         return position(list.expr()).zip(list.list().iter().map(text).collect());
@@ -70,12 +84,36 @@ fn texts(test: &Expression) -> Option<(usize, Vec<&str>)> {
     }
 }
 
+impl Pattern {
+    fn of(like: &LikeExpr) -> Option<Self> {
+        let pattern = text(like.pattern()).filter(|own| !like.case_insensitive() && !own.contains(['_', '\\']))?;
+        let [start, parts @ .., end] = &pattern.split('%').collect_vec()[..] else { return None };
+        let parts = parts.iter().map(|part| Finder::new(part).into_owned()).collect_vec();
+        (!parts.is_empty()).then(|| Self {
+            start: (*start).to_owned(),
+            parts,
+            end: (*end).to_owned(),
+            is_negated: like.negated(),
+        })
+    }
+
+    fn passes<'a>(&self, value: &'a str) -> bool {
+        let after = |rest: &'a [u8], part: &Finder| Some(&rest[part.find(rest)? + part.needle().len()..]);
+        let inside = value.strip_prefix(&self.start).and_then(|rest| rest.strip_suffix(&self.end));
+        inside.and_then(|inside| self.parts.iter().try_fold(inside.as_bytes(), after)).is_some() != self.is_negated
+    }
+}
+
 impl Test {
     fn of(test: &Expression, schema: &Schema) -> Option<Self> {
         use Operator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
+        let is_text = |column: &usize| *schema.field(*column).data_type() == DataType::Utf8View;
         if let Some((column, texts)) = texts(test) {
-            return (texts.len() <= MOST_TEXTS && *schema.field(column).data_type() == DataType::Utf8View)
-                .then(|| Self::OneOf(column, texts.into()));
+            return (texts.len() <= MOST_TEXTS && is_text(&column)).then(|| Self::OneOf(column, texts.into()));
+        }
+        if let Some(like) = test.downcast_ref::<LikeExpr>() {
+            let column = like.expr().downcast_ref::<Column>().map(Column::index).filter(is_text)?;
+            return Some(Self::Like(column, Pattern::of(like)?));
         }
         let is_plain = |value: &&Expression| {
             (value.is::<Column>() || value.is::<Literal>())
@@ -97,6 +135,10 @@ impl Test {
                 let each = (0..texts.len()).map(|text| equal(strings, texts, text, passed));
                 (each.fold(BooleanBuffer::new_unset(strings.len()), |any, own| &any | &own), strings.nulls().cloned())
             }
+            Self::Like(column, pattern) => {
+                let strings = rows.column(*column).as_string_view();
+                (among(passed, |row| pattern.passes(strings.value(row))), strings.nulls().cloned())
+            }
         };
         Ok(nulls.map_or(passes.clone(), |nulls| &passes & nulls.inner()))
     }
@@ -109,9 +151,13 @@ fn equal(strings: &StringViewArray, texts: &StringViewArray, text: usize, passed
         return BooleanBuffer::collect_bool(views.len(), |row| views[row] == wanted);
     }
     let alike = &BooleanBuffer::collect_bool(views.len(), |row| views[row] as u64 == wanted as u64) & passed;
-    let mut words = vec![0_u64; views.len().div_ceil(64)];
-    alike.set_indices().for_each(|row| words[row / 64] |= u64::from(strings.value(row) == text) << (row % 64));
-    BooleanBuffer::new(words.into(), 0, views.len())
+    among(&alike, |row| strings.value(row) == text)
+}
+
+fn among(rows: &BooleanBuffer, passes: impl Fn(usize) -> bool) -> BooleanBuffer {
+    let mut words = vec![0_u64; rows.len().div_ceil(64)];
+    rows.set_indices().for_each(|row| words[row / 64] |= u64::from(passes(row)) << (row % 64));
+    BooleanBuffer::new(words.into(), 0, rows.len())
 }
 
 impl PhysicalExpr for AllOf {

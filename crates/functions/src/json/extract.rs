@@ -33,6 +33,8 @@ struct Place {
     start: usize,
     end: usize,
     depth: usize,
+    /// Whether it is printed as it stands, but for any quotes.
+    is_plain: bool,
 }
 
 #[derive(Default)]
@@ -122,7 +124,14 @@ impl Extractor {
         places.resize(self.paths.len(), None);
         let json = json.filter(|json| self.root.visit(&mut Scanner::new(json), 0, places, keys).is_some());
         for ((steps, place), result) in self.paths.iter().zip(places).zip(results) {
-            let found = json.zip(*place).and_then(|(json, Place { start, end, depth })| match &steps[depth..] {
+            if let (Some(json), Some(Place { start, end, depth, is_plain: true })) = (json, *place)
+                && depth == steps.len()
+            {
+                let quote = usize::from(json.as_bytes()[start] == b'"');
+                result.push_from(&json[start + quote..end - quote], json.as_bytes());
+                continue;
+            }
+            let found = json.zip(*place).and_then(|(json, Place { start, end, depth, .. })| match &steps[depth..] {
                 [] => Some(Found::One(&json[start..end])),
                 rest => path::follow(&json[start..end], rest),
             });
@@ -147,12 +156,11 @@ impl Node {
     ) -> Option<()> {
         let first = scanner.peek()?;
         let start = scanner.at;
-        if first == b'{' && !self.members.is_empty() {
-            self.visit_members(scanner, depth, places, keys)?;
-        } else {
-            scanner.skip(depth)?;
-        }
-        let place = Some(Place { start, end: scanner.at, depth });
+        let is_plain = match first == b'{' && !self.members.is_empty() {
+            true => self.visit_members(scanner, depth, places, keys).map(|()| false)?,
+            false => scanner.pass(depth)?,
+        };
+        let place = Some(Place { start, end: scanner.at, depth, is_plain });
         self.ending.iter().for_each(|path| places[*path] = place);
         if first == b'[' {
             self.passing.iter().for_each(|path| places[*path] = place);

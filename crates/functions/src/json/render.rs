@@ -3,23 +3,11 @@
 use std::borrow::Cow;
 
 use lakemill_types::print;
-use lakemill_types::words::{digits, double_word};
 
 use super::scanner::{Scanner, unquote};
 
 /// A string without its quotes, or anything else as compact JSON; `None` for `null`.
-#[inline(always)]
 pub(super) fn value<'a>(json: &'a str, buffer: &'a mut String) -> Option<&'a str> {
-    match json.as_bytes() {
-        [b'"', inside @ .., _] if inside.len() <= 16 && !has_backslash(double_word(inside)) => {
-            json.get(1..json.len() - 1)
-        }
-        whole @ [b'0'..=b'9', ..] if digits(whole).is_some() => Some(json),
-        _ => rendered(json, buffer),
-    }
-}
-
-fn rendered<'a>(json: &'a str, buffer: &'a mut String) -> Option<&'a str> {
     buffer.clear();
     match json.as_bytes().first()? {
         b'n' => return None,
@@ -35,11 +23,6 @@ fn rendered<'a>(json: &'a str, buffer: &'a mut String) -> Option<&'a str> {
         },
     }
     Some(buffer)
-}
-
-#[inline(always)]
-fn has_backslash(text: u128) -> bool {
-    text.to_le_bytes().iter().fold(false, |found, byte| found | (*byte == b'\\'))
 }
 
 /// The part of a number's text that Java prints for it, where that is evident.

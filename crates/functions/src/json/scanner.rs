@@ -85,13 +85,15 @@ impl<'j> Scanner<'j> {
         Some(has_escapes)
     }
 
+    /// Moves past the number that begins here, and says whether it is written as an integer.
     #[inline(always)]
-    fn number(&mut self) -> Option<()> {
+    fn number(&mut self) -> Option<bool> {
         let bytes = self.json.as_bytes();
         let digits = |from: usize| {
             Some(from + bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count()).filter(|end| *end > from)
         };
-        let mut at = digits(self.at + usize::from(bytes[self.at] == b'-'))?;
+        let whole = digits(self.at + usize::from(bytes[self.at] == b'-'))?;
+        let mut at = whole;
         if bytes.get(at) == Some(&b'.') {
             at = digits(at + 1)?;
         }
@@ -99,7 +101,7 @@ impl<'j> Scanner<'j> {
             at = digits(at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
         }
         self.at = at;
-        Some(())
+        Some(at == whole)
     }
 
     #[inline]
@@ -148,10 +150,16 @@ impl<'j> Scanner<'j> {
     /// Moves past a value that is nested `depth` deep.
     #[inline(always)]
     pub fn skip(&mut self, depth: usize) -> Option<()> {
+        self.pass(depth).map(drop)
+    }
+
+    /// As [`Self::skip`], and says whether the value is an integer or a string without escapes.
+    #[inline(always)]
+    pub fn pass(&mut self, depth: usize) -> Option<bool> {
         match self.peek()? {
-            b'"' => self.string().map(drop),
+            b'"' => self.string().map(|has_escapes| !has_escapes),
             b'-' | b'0'..=b'9' => self.number(),
-            first => self.skip_other(first, depth),
+            first => self.skip_other(first, depth).map(|()| false),
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod features;
 mod harness;
+mod large_inputs;
 mod limits;
 mod memory;
 mod reuse;

@@ -56,3 +56,27 @@ impl Held {
         Ok(self.is_packed.iter().filter_map(|own| if *own { packed.next() } else { loose.next() }).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::compute::concat_batches;
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::exec::tests::random_rows;
+
+    #[tokio::test]
+    async fn packed_rows_come_back_as_they_were() {
+        let random = &mut StdRng::seed_from_u64(1);
+        let batches = [5, 0, 20_000, 13_000].map(|rows| random_rows(random, rows, 1000));
+        let all = concat_batches(&batches[0].schema(), &batches).unwrap();
+        let is_packed = all.columns().iter().map(can_pack).collect_vec();
+        assert_eq!(is_packed.iter().filter(|own| **own).count(), 7);
+        let held = Held::packing(is_packed, batches.map(|rows| rows.columns().to_vec()).into()).await.unwrap();
+        for count in [0, 3000] {
+            let rows: UInt32Array = (0..count).map(|_| random.random_range(0..all.num_rows() as u32)).collect();
+            assert_eq!(held.take(&rows).unwrap(), take_arrays(all.columns(), &rows, None).unwrap());
+        }
+    }
+}

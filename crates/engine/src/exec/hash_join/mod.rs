@@ -6,8 +6,6 @@ mod index;
 mod narrowing;
 mod packed;
 mod probe;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
