@@ -260,8 +260,15 @@ impl Session {
     }
 
     fn substituted(&self, text: &str) -> Result<String> {
+        let noting_secrets = |name: &str| {
+            let value = self.settings.variable(name)?;
+            if name.starts_with("env:") && !value.is_empty() {
+                self.secrets.lock().insert(value.clone());
+            }
+            Some(value)
+        };
         match self.settings.is("hive.variable.substitute", "true") {
-            true => Ok(substitute(text, &|name| self.settings.variable(name))?),
+            true => Ok(substitute(text, &noting_secrets)?),
             false => Ok(text.to_owned()),
         }
     }
@@ -269,14 +276,8 @@ impl Session {
     /// The environment is where secrets are kept, and a log is read by more people than it is. So its values stay
     /// variables there, as do the variables that they are copied into.
     fn for_log(&self, text: &str) -> Option<String> {
-        let unless_secret = |name: &str| {
-            let (value, mut secrets) = (self.settings.variable(name)?, self.secrets.lock());
-            if name.starts_with("env:") && !value.is_empty() {
-                secrets.insert(value.clone());
-            }
-            (!secrets.iter().any(|secret| value.contains(secret))).then_some(value)
-        };
-        substitute(text, &unless_secret).ok()
+        let is_public = |value: &String| !self.secrets.lock().iter().any(|secret| value.contains(secret));
+        substitute(text, &|name| self.settings.variable(name).filter(is_public)).ok()
     }
 
     async fn statement(&mut self, text: &str, output: &mut dyn Output) -> Result<Flow> {

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Cursor, Error, Read, Result};
 
 /// Whether a file that begins so needs it.
 pub(crate) fn is_spread(start: &[u8]) -> bool {
-    let mut lines = start.trim_ascii_start().split(|byte| *byte == b'\n');
+    let mut lines = start.trim_ascii_start().split(|byte| matches!(byte, b'\n' | b'\r'));
     match (lines.next().unwrap_or_default().trim_ascii_end(), lines.next()) {
         ([b'[', ..], _) => true,
         ([b'{', rest @ ..], Some(_)) => !rest.ends_with(b"}"),

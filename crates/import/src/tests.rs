@@ -190,6 +190,7 @@ fn json_gives_the_same_rows_in_every_layout() {
         format!("\u{feff}{}\r\n", pretty.replace('\n', "\r\n")),
         format!("[\n{}\n]", rows.iter().join(",\n")),
         rows.iter().map(|row| format!("{row:#}")).join("\n"),
+        rows.iter().map(|row| format!("{row:#}")).join("\n").replace('\n', "\r"),
     ];
     for layout in layouts {
         assert!(json(&layout).unwrap() == expected, "{}", &layout[..20]);

@@ -99,7 +99,9 @@ impl Pattern {
 
     fn passes<'a>(&self, value: &'a str) -> bool {
         let after = |rest: &'a [u8], part: &Finder| Some(&rest[part.find(rest)? + part.needle().len()..]);
-        let inside = value.strip_prefix(&self.start).and_then(|rest| rest.strip_suffix(&self.end));
+        // Comparing with an empty string, whose pointer dangles, takes longer than the search.
+        let rest = if self.start.is_empty() { Some(value) } else { value.strip_prefix(&self.start) };
+        let inside = if self.end.is_empty() { rest } else { rest.and_then(|rest| rest.strip_suffix(&self.end)) };
         inside.and_then(|inside| self.parts.iter().try_fold(inside.as_bytes(), after)).is_some() != self.is_negated
     }
 }

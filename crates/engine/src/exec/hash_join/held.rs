@@ -21,11 +21,12 @@ pub(super) struct Held {
 
 impl Held {
     /// There must be a batch, if only an empty one.
-    pub async fn new(batches: Vec<Vec<ArrayRef>>) -> Result<Self> {
+    pub async fn new(batches: Vec<Vec<ArrayRef>>, is_read_at_random: bool) -> Result<Self> {
         let parts = |column: usize| batches.iter().map(move |columns| &columns[column]);
         let has_long_strings =
             |part: &ArrayRef| part.as_string_view_opt().is_some_and(|own| !own.data_buffers().is_empty());
-        let mut is_packed = (0..batches[0].len()).map(|column| parts(column).all(can_pack)).collect_vec();
+        let mut is_packed =
+            (0..batches[0].len()).map(|column| is_read_at_random && parts(column).all(can_pack)).collect_vec();
         let misses = |column| 1 + usize::from(parts(column).any(has_long_strings));
         let misses: usize = is_packed.iter().positions(|own| *own).map(misses).sum();
         if misses < MISSES_WORTH_PACKING || misses * parts(0).map(|own| own.len()).sum::<usize>() < VALUES_WORTH_PACKING
@@ -35,7 +36,7 @@ impl Held {
         Self::packing(is_packed, batches).await
     }
 
-    pub async fn packing(is_packed: Vec<bool>, batches: Vec<Vec<ArrayRef>>) -> Result<Self> {
+    async fn packing(is_packed: Vec<bool>, batches: Vec<Vec<ArrayRef>>) -> Result<Self> {
         // On all cores, since every stream waits for it.
         let concatenate = |column: usize| {
             let parts = batches.iter().map(|columns| Arc::clone(&columns[column])).collect_vec();

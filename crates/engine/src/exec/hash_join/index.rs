@@ -20,6 +20,7 @@ const MOST_PLACES_PER_INTEGER: usize = 128;
 /// So many cost next to nothing.
 const LEAST_PLACES: usize = 1 << 16;
 const MOST_PLACES: usize = 1 << 31;
+const NEAR_ROWS: u32 = 64;
 
 #[derive(Clone, Copy, Default)]
 struct Word {
@@ -140,17 +141,26 @@ impl Index {
         Ok(Candidates { spans, finished: 0 })
     }
 
+    /// How often a candidate's build row is far from the one before.
+    pub fn jumps(&self, candidates: &Candidates) -> usize {
+        let rows = candidates.spans.iter().flat_map(|(_, span)| span.clone().take(2)).map(|at| self.rows[at as usize]);
+        rows.tuple_windows().filter(|(last, next)| last.abs_diff(*next) > NEAR_ROWS).count()
+    }
+
     /// Up to `most` more build rows, and the probe row that goes with each.
     pub fn next_pairs(&self, candidates: &mut Candidates, most: usize) -> Option<(UInt32Array, UInt32Array)> {
         let rest = Some(&mut candidates.spans[candidates.finished..]).filter(|rest| !rest.is_empty())?;
+        if self.starts.is_empty() {
+            let spans = || rest.iter().take(most);
+            candidates.finished += spans().len();
+            let build = spans().map(|(_, span)| self.rows[span.start as usize]).collect_vec();
+            return Some((build.into(), spans().map(|(row, _)| *row).collect_vec().into()));
+        }
         let (mut build, mut probe) = (Vec::with_capacity(rest.len()), Vec::with_capacity(rest.len()));
         for (row, span) in rest {
-            while build.len() < most
-                && let Some(at) = span.next()
-            {
-                build.push(at);
-                probe.push(*row);
-            }
+            let end = span.start + span.len().min(most - build.len()) as u32;
+            build.extend(std::mem::replace(&mut span.start, end)..end);
+            probe.resize(build.len(), *row);
             if span.start < span.end {
                 break;
             }

@@ -1,6 +1,7 @@
 //! A hash join whose build side is in memory. DataFusion's plans it, and this runs it, with a smaller table that misses
 //! the cache less, and with the unmatched rows of an outer join a batch at a time.
 
+mod columns;
 mod held;
 mod index;
 mod narrowing;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
+use arrow::datatypes::FieldRef;
 use datafusion::common::{JoinSide, JoinType};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
@@ -20,11 +22,11 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, build_join_schema};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lakemill_features::batch;
 
-use self::held::Held;
+use self::columns::{Columns, LazyColumns};
 use self::index::Index;
 use self::probe::Probe;
 use super::Batches;
@@ -43,11 +45,8 @@ enum Alone {
 pub(super) struct Table {
     join: Arc<HashJoinExec>,
     index: Index,
-    /// Has no columns if the index is exact.
-    keys: Held,
-    /// The columns that the join's filter reads, and those of its result.
-    tested: Held,
-    shown: Held,
+    build: LazyColumns,
+    /// Where each column of the result comes from.
     columns: Vec<ColumnIndex>,
     /// Empty if no build row is given alone.
     is_matched: Vec<AtomicBool>,
@@ -108,9 +107,7 @@ impl Table {
         let rows: usize = batches.into_iter().map(|rows| rows.num_rows()).sum();
         let noted = alone(*join.join_type(), JoinSide::Left).map_or(0, |_| rows);
         Ok(Arc::new(Self {
-            keys: Held::new(keys).await?,
-            tested: Held::new(tested).await?,
-            shown: Held::new(shown).await?,
+            build: LazyColumns::new(Columns { keys, tested, shown }),
             is_matched: std::iter::repeat_with(AtomicBool::default).take(noted).collect(),
             unfinished_streams: streams.into(),
             batch_rows: context.session_config().batch_size(),
@@ -125,8 +122,8 @@ impl Table {
         let (schema, batch_rows, own) = (self.join.schema(), self.batch_rows, Arc::clone(&self));
         let needs_matches = matches!(alone(*self.join.join_type(), JoinSide::Right), None | Some(Alone::Matched));
         let rows = if self.index.is_empty() && needs_matches { stream::empty().boxed() } else { rows };
-        let joined = rows.map(move |rows| Probe::new(Arc::clone(&own), rows?).map(stream::iter)).try_flatten();
-        let rest = stream::once(async move { stream::iter(self.build_rows_alone()).flatten() }).flatten();
+        let joined = rows.and_then(move |rows| Probe::new(Arc::clone(&own), rows)).map_ok(stream::iter).try_flatten();
+        let rest = self.build_rows_alone().try_flatten_stream();
         coalesced(schema, joined.chain(rest).boxed(), batch_rows)
     }
 
@@ -140,26 +137,29 @@ impl Table {
     }
 
     /// Only the stream that finishes last knows them.
-    fn build_rows_alone(self: Arc<Self>) -> Option<Batches> {
+    async fn build_rows_alone(self: Arc<Self>) -> Result<Batches> {
         let is_last = self.unfinished_streams.fetch_sub(1, Ordering::AcqRel) == 1;
-        let which = alone(*self.join.join_type(), JoinSide::Left).filter(|_| is_last)?;
+        let Some(which) = alone(*self.join.join_type(), JoinSide::Left).filter(|_| is_last) else {
+            return Ok(stream::empty().boxed());
+        };
+        let build = self.build.get(|| false).await?;
         let is_matched: BooleanBuffer = self.is_matched.iter().map(|flag| flag.load(Ordering::Relaxed)).collect();
         let rows = stream::iter(which.rows(&is_matched)).chunks(self.batch_rows).map(UInt32Array::from);
-        Some(rows.map(move |rows| self.result(Some(&rows), None, Some(&is_matched))).boxed())
+        Ok(rows.map(move |rows| self.result(Some((&build, &rows)), None, Some(&is_matched))).boxed())
     }
 
     /// A side that is not given is NULL. Marks are of all rows of the one side that is.
     fn result(
         &self,
-        build: Option<&UInt32Array>,
+        build: Option<(&Columns, &UInt32Array)>,
         probe: Option<(&RecordBatch, &UInt32Array)>,
         marks: Option<&BooleanBuffer>,
     ) -> Result<RecordBatch> {
         let none = UInt32Array::new_null(0);
-        let (rows, schema) = (probe.map(|own| own.1).or(build).unwrap_or(&none), self.join.schema());
-        let mut shown = build.map(|rows| self.shown.take(rows)).transpose()?.into_iter().flatten();
+        let (rows, schema) = (probe.map(|own| own.1).or(build.map(|own| own.1)).unwrap_or(&none), self.join.schema());
+        let mut shown = build.map(|(all, rows)| all.shown.take(rows)).transpose()?.into_iter().flatten();
         let is_whole = probe.is_some_and(|(all, rows)| rows.values().iter().copied().eq(0..all.num_rows() as u32));
-        let column = |(source, field): (&ColumnIndex, &arrow::datatypes::FieldRef)| -> Result<ArrayRef> {
+        let column = |(source, field): (&ColumnIndex, &FieldRef)| -> Result<ArrayRef> {
             Ok(match (source.side, probe, marks) {
                 (JoinSide::Left, ..) if let Some(own) = shown.next() => own,
                 (JoinSide::Right, Some((all, _)), _) if is_whole => Arc::clone(all.column(source.index)),

@@ -13,14 +13,19 @@ use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use itertools::Itertools;
 use lakemill_features::batch;
 
+use super::columns::Columns;
 use super::index::Candidates;
 use super::{Table, alone, keys};
+
+/// With more probe rows than this for each jump, the build side is read in order or seldom.
+const ROWS_PER_JUMP: usize = 8;
 
 /// Build rows, and the probe row that goes with each.
 type Pairs = (UInt32Array, UInt32Array);
 
 pub(super) struct Probe {
     table: Arc<Table>,
+    build: Arc<Columns>,
     rows: RecordBatch,
     keys: Vec<ArrayRef>,
     candidates: Candidates,
@@ -29,7 +34,7 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    pub fn new(table: Arc<Table>, rows: RecordBatch) -> Result<Self> {
+    pub async fn new(table: Arc<Table>, rows: RecordBatch) -> Result<Self> {
         let (keys, kind) = (keys(&table.join, JoinSide::Right, &rows)?, *table.join.join_type());
         let mut candidates = table.index.candidates(&keys)?;
         let only_asks = matches!(kind, JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark);
@@ -41,7 +46,8 @@ impl Probe {
             none.append_n(rows.num_rows(), false);
             none
         });
-        Ok(Self { table, rows, keys, candidates, is_matched })
+        let build = table.build.get(|| table.index.jumps(&candidates) * ROWS_PER_JUMP > rows.num_rows()).await?;
+        Ok(Self { table, build, rows, keys, candidates, is_matched })
     }
 
     fn with_equal_keys(&self, pairs: Pairs) -> Result<Pairs> {
@@ -50,7 +56,7 @@ impl Probe {
             NullEquality::NullEqualsNull => Operator::IsNotDistinctFrom,
         };
         let mut passes: Option<BooleanArray> = None;
-        for (build, probe) in self.table.keys.take(&pairs.0)?.into_iter().zip(&self.keys) {
+        for (build, probe) in self.build.keys.take(&pairs.0)?.into_iter().zip(&self.keys) {
             let probe = ColumnarValue::Array(take(probe, &pairs.1, None)?);
             let own = apply_cmp(sign, &ColumnarValue::Array(build), &probe)?.into_array(pairs.0.len())?;
             passes = Some(passes.map_or_else(|| Ok(own.as_boolean().clone()), |all| and(&all, own.as_boolean()))?);
@@ -59,7 +65,7 @@ impl Probe {
     }
 
     fn passing(&self, filter: &JoinFilter, pairs: &Pairs) -> Result<Pairs> {
-        let (mut tested, count) = (self.table.tested.take(&pairs.0)?.into_iter(), pairs.0.len());
+        let (mut tested, count) = (self.build.tested.take(&pairs.0)?.into_iter(), pairs.0.len());
         let column = |source: &ColumnIndex| match source.side {
             JoinSide::Left if let Some(own) = tested.next() => Ok(own),
             _ => take(self.rows.column(source.index), &pairs.1, None),
@@ -80,7 +86,7 @@ impl Probe {
         }
         match join.join_type() {
             JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full => {
-                self.table.result(Some(&pairs.0), Some((&self.rows, &pairs.1)), None)
+                self.table.result(Some((&self.build, &pairs.0)), Some((&self.rows, &pairs.1)), None)
             }
             _ => Ok(RecordBatch::new_empty(join.schema())),
         }
