@@ -13,7 +13,7 @@ use lakemill_metastore::{DataFile, Origin, TableId};
 use lakemill_types::{Column, SqlType, Zone, arrow_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::appender::Appender;
+use crate::appender::{Appender, CacheShare};
 use crate::error::AtPath;
 use crate::{FileStatistics, Result, Workplace};
 
@@ -85,9 +85,11 @@ impl OutputFile {
         layout: &Layout,
         (partition, is_provisional): &(String, bool),
         workplace: &Workplace,
+        cache: &CacheShare,
     ) -> Result<Self> {
-        let sink =
-            |path: &Path| File::create_new(path).at(path).map(|_| Sink::with_capacity(256 << 10, Appender::new(path)));
+        let sink = |path: &Path| {
+            File::create_new(path).at(path).map(|_| Sink::with_capacity(256 << 10, Appender::new(path, cache.clone())))
+        };
         let (name, path, encoder) = match layout {
             Layout::Managed { table, folder, .. } => {
                 let name = workplace.name_data_file(table, partition)?;

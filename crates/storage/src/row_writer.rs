@@ -12,6 +12,7 @@ use lakemill_types::render::Printer;
 use lakemill_types::{Column, Zone};
 use serde::{Deserialize, Serialize};
 
+use crate::appender::CacheShare;
 use crate::output_file::OutputFile;
 use crate::{LastColumn, Layout, Result, Workplace};
 
@@ -38,6 +39,7 @@ pub struct RowWriter {
     partitioning: Partitioning,
     workplace: Workplace,
     memory_budget: usize,
+    cache: CacheShare,
     rows: i64,
     outputs: BTreeMap<Lane, Output>,
     finished: Vec<DataFile>,
@@ -53,8 +55,8 @@ struct Output {
 
 impl RowWriter {
     pub fn new(layout: Arc<Layout>, partitioning: Partitioning, workplace: Workplace, memory_budget: usize) -> Self {
-        let (schema, outputs) = (layout.file_schema(), BTreeMap::new());
-        Self { layout, schema, partitioning, workplace, memory_budget, rows: 0, outputs, finished: Vec::new() }
+        let (schema, outputs, cache) = (layout.file_schema(), BTreeMap::new(), CacheShare::of(memory_budget));
+        Self { layout, schema, partitioning, workplace, memory_budget, cache, rows: 0, outputs, finished: Vec::new() }
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -114,8 +116,10 @@ impl RowWriter {
     }
 
     fn encode(&self, name: &Lane, output: &mut Output) -> Result<OutputFile> {
-        let mut file =
-            output.file.take().map_or_else(|| OutputFile::create(&self.layout, name, &self.workplace), Ok)?;
+        let mut file = output
+            .file
+            .take()
+            .map_or_else(|| OutputFile::create(&self.layout, name, &self.workplace, &self.cache), Ok)?;
         output.waiting.drain(..).try_for_each(|batch| file.write(&batch))?;
         Ok(file)
     }
