@@ -96,7 +96,13 @@ impl KeyEncoder {
     }
 
     pub fn find(&self, numbers: &KeyNumbers, keys: &[ArrayRef], rows: usize) -> Result<Vec<Option<u32>>> {
-        self.map(keys, rows, |key| numbers.get(key))
+        // After windows, each key's rows come together.
+        let mut last = None;
+        self.map(keys, rows, |key| match (key, last) {
+            (Key::Short(bits), Some((before, number))) if bits == before => number,
+            (Key::Short(bits), _) => last.insert((bits, numbers.get(key))).1,
+            (Key::Long(_), _) => numbers.get(key),
+        })
     }
 }
 

@@ -174,7 +174,7 @@ impl Sorted {
             let (start, end) = (current.earlier.start as usize, current.earlier.end as usize);
             frame.select(current.time, start..end, |edge, least| {
                 let found = match cursors[edge as usize] {
-                    Some(last) => (last.max(start)..end).find(|row| self.times[*row] >= least).unwrap_or(end),
+                    Some(last) => first_from(&self.times, last.max(start).min(end)..end, least),
                     None => start + self.times[start..end].partition_point(|time| *time < least),
                 };
                 *cursors[edge as usize].insert(found)
@@ -182,6 +182,21 @@ impl Sorted {
         };
         self.currents[currents].iter().map(rows_of).collect()
     }
+}
+
+/// The first of the sorted `rows` whose time is at least `least`, or else their end. It is mostly among the first few,
+/// and counting those takes no branch that could be mispredicted.
+#[inline(always)]
+fn first_from(times: &[i64], mut rows: Range<usize>, least: i64) -> usize {
+    const FEW: usize = 4;
+    while let Some(next) = times[rows.clone()].first_chunk::<FEW>() {
+        let passed: usize = next.iter().map(|time| usize::from(*time < least)).sum();
+        rows.start += passed;
+        if passed < FEW {
+            return rows.start;
+        }
+    }
+    rows.start + times[rows].iter().take_while(|time| **time < least).count()
 }
 
 impl Call {

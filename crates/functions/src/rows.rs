@@ -207,7 +207,8 @@ impl<T> CompiledArgument<'_, T> {
     pub fn at(&mut self, row: usize) -> Result<&T> {
         let source = self.sources.at(row);
         let current = match self.last.take() {
-            Some(last) if last.0 == source => last,
+            // A constant is the same text at the same address.
+            Some(last) if std::ptr::eq(last.0, source) || last.0 == source => last,
             _ => (source, self.all.of(source)?),
         };
         Ok(&self.last.insert(current).1)

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
-use memchr::memchr;
+use memchr::{memchr, memrchr_iter};
 
 use crate::blocks::{count_lines, last_line_end};
 use crate::marks::Marks;
@@ -76,8 +76,20 @@ impl Delimited {
         self.record_end_after(bytes, bytes.len().saturating_sub(TAIL_BYTES)).or_else(|| self.record_end_after(bytes, 0))
     }
 
+    /// A place shortly before `end` that is outside quotes whatever came earlier, or else 0. A quote that can neither
+    /// open a field nor be one of a pair either closes a field or is text in an unquoted one.
+    fn unquoted_before(self, bytes: &[u8], end: usize) -> usize {
+        let start = end.saturating_sub(TAIL_BYTES);
+        let is_certain = |quote: &usize| {
+            matches!(bytes.get(quote.wrapping_sub(1)..quote + 2), Some(&[before, _, after])
+                if ![self.delimiter, b' ', b'\n', b'\r', b'"'].contains(&before) && after != b'"')
+        };
+        memrchr_iter(b'"', &bytes[start..end]).map(|at| start + at).find(is_certain).map_or(0, |quote| quote + 1)
+    }
+
     fn record_end_after(self, bytes: &[u8], least: usize) -> Option<usize> {
-        let (mut found, mut unquoted, mut at) = (None, 0, 0);
+        let start = self.unquoted_before(bytes, least);
+        let (mut found, mut unquoted, mut at) = (None, start, start);
         let next_quote = |from: usize| Some(from + memchr(b'"', &bytes[from..])?);
         while let Some(quote) = next_quote(at).filter(|_| self.quotes != Some(false)) {
             at = quote + 1;
@@ -174,5 +186,24 @@ impl Delimited {
             line += 1;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 3000, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn the_tail_tells_the_same_last_record_as_the_whole(text in "[\"\",a \r\n]{0,30}", least in 0..30_usize, spaced: bool) {
+            let (format, bytes) = (Delimited { delimiter: b',', spaced, quotes: None }, text.as_bytes());
+            if let Some(end) = format.record_end_after(bytes, least.min(bytes.len())) {
+                prop_assert_eq!(Some(end), format.record_end_after(bytes, 0));
+            }
+        }
     }
 }

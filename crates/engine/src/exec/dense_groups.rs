@@ -3,18 +3,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::array::{Array, AsArray, Int64Array, RecordBatch};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use lakemill_features::evaluate;
 
 use super::aggregate::with_input;
 use super::integers::{as_integers, bounds, is_integer};
@@ -97,7 +97,7 @@ impl Groups {
 
     /// Gives any groups that were let go, and whether the rows were added. If not, no group is left.
     fn offer(&mut self, rows: &RecordBatch) -> Result<(Option<RecordBatch>, bool)> {
-        let keys = values(&self.step.group_expr().expr()[0].0, rows)?;
+        let keys = evaluate(&self.step.group_expr().expr()[0].0, rows)?;
         let Some(keys) = as_integers(&keys) else { return Ok((self.let_go()?, false)) };
         let wanted = bounds(&keys);
         let is_past = wanted.zip(self.bounds).is_some_and(|(new, old)| new.0 >= old.1 || new.1 <= old.0);
@@ -155,8 +155,8 @@ impl Groups {
         self.keys.truncate(count);
 
         for ((state, call), filter) in self.states.iter_mut().zip(self.step.aggr_expr()).zip(self.step.filter_expr()) {
-            let arguments: Vec<_> = call.expressions().iter().map(|own| values(own, rows)).try_collect()?;
-            let filter = filter.as_ref().map(|own| values(own, rows)).transpose()?;
+            let arguments: Vec<_> = call.expressions().iter().map(|own| evaluate(own, rows)).try_collect()?;
+            let filter = filter.as_ref().map(|own| evaluate(own, rows)).transpose()?;
             state.update_batch(&arguments, &groups, filter.as_ref().map(AsArray::as_boolean), count)?;
         }
         Ok(())
@@ -176,8 +176,4 @@ impl Groups {
         self.memory.free();
         Ok(Some(RecordBatch::try_new(schema, columns)?))
     }
-}
-
-fn values(of: &Arc<dyn PhysicalExpr>, rows: &RecordBatch) -> Result<ArrayRef> {
-    of.evaluate(rows)?.into_array(rows.num_rows())
 }

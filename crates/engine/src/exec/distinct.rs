@@ -24,7 +24,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use super::buckets::hashes;
+use super::buckets::{hashes, place};
 use super::plan::optimize;
 use super::{Batches, Prepared};
 use crate::error::Result;
@@ -32,12 +32,17 @@ use crate::scan::TableSource;
 use crate::work::Work;
 
 /// With fewer rows or columns, holding them all costs less than reading twice.
-const LEAST_ROWS: u64 = 100_000;
+const LEAST_ROWS: usize = 100_000;
 const LEAST_COLUMNS: usize = 4;
 /// The first pass gives up if this many rows into a stream, repeats are not rare.
 const TRIAL_ROWS: usize = 32 << 10;
 /// For one value of a row that is held.
 const VALUE_BYTES: usize = 128;
+const BIN_BITS: u32 = 10;
+const BINS: usize = 1 << BIN_BITS;
+
+/// Hashes, divided so that each part can be searched within the cache.
+type Bins = Vec<Vec<u64>>;
 
 pub(super) async fn filter_out_duplicates(work: &Work, plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut candidates = Vec::new();
@@ -89,9 +94,8 @@ async fn as_filter(work: &Work, distinct: &Aggregate) -> Result<Option<LogicalPl
     };
     let (types, memory) =
         (distinct.schema.fields().iter().map(|field| field.data_type()).collect_vec(), work.memory_limit() / 4);
-    if types.iter().any(|own| own.is_nested() || own.is_null())
-        || !(LEAST_ROWS..(memory / 16) as u64).contains(&table.estimated_rows(&scan.filters).await?)
-    {
+    let (rows, most_held) = (table.estimated_rows(&scan.filters).await? as usize, memory / VALUE_BYTES / columns.len());
+    if types.iter().any(|own| own.is_nested() || own.is_null()) || !(LEAST_ROWS..memory / 16).contains(&rows) {
         return Ok(None);
     }
     // A float's hash would tell 0.0 from -0.0.
@@ -100,7 +104,7 @@ async fn as_filter(work: &Work, distinct: &Aggregate) -> Result<Option<LogicalPl
     for hashed in [cheap, exact].into_iter().dedup().filter(|hashed| !hashed.is_empty()) {
         let keys = LogicalPlanBuilder::from(Arc::clone(&distinct.input))
             .project(hashed.iter().map(|at| Expr::Column(columns[*at].clone())))?;
-        let Some(suspects) = repeated_hashes(work, keys.build()?, memory / VALUE_BYTES / columns.len()).await? else {
+        let Some(suspects) = repeated_hashes(work, keys.build()?, rows, most_held).await? else {
             continue;
         };
         let converter = RowConverter::new(types.iter().map(|own| SortField::new((*own).clone())).collect())?;
@@ -122,47 +126,48 @@ async fn as_filter(work: &Work, distinct: &Aggregate) -> Result<Option<LogicalPl
 }
 
 /// `None` if more than `most` rows share their hash with another.
-async fn repeated_hashes(work: &Work, keys: LogicalPlan, most: usize) -> Result<Option<HashSet<u64>>> {
+async fn repeated_hashes(work: &Work, keys: LogicalPlan, rows: usize, most: usize) -> Result<Option<HashSet<u64>>> {
     let streams = Prepared::of_optimized(work, optimize(work, keys)?, None).await?.streams()?;
-    let (mut tasks, mut runs): (JoinSet<_>, _) = (streams.into_iter().map(sorted_hashes).collect(), Vec::new());
+    let count = streams.len();
+    let mut tasks: JoinSet<_> = streams.into_iter().map(|batches| binned_hashes(batches, rows / count)).collect();
+    let mut all = Vec::new();
     while let Some(task) = tasks.join_next().await {
-        let Some(sorted) = task?? else { return Ok(None) };
-        runs.push(sorted);
+        let Some(bins) = task?? else { return Ok(None) };
+        all.push(bins);
     }
-    // A narrow range of hashes at a time, so that merging needs no second copy of all.
-    let (mut rest, mut merged, mut found) = (runs.iter().map(Vec::as_slice).collect_vec(), Vec::new(), Vec::new());
-    for top_byte in 0..=u8::MAX {
-        merged.clear();
-        for run in &mut rest {
-            let own;
-            (own, *run) = run.split_at(run.partition_point(|hash| hash.to_be_bytes()[0] == top_byte));
-            merged.extend_from_slice(own);
-        }
-        // The stable sort merges the sorted runs.
-        merged.sort();
-        found.extend(repeats(&merged));
-    }
+    let all = Arc::new(all);
+    let search = |first| {
+        let all = Arc::clone(&all);
+        tokio::spawn(async move { repeats(&all, (first..BINS).step_by(count)).take(most / 2 + 1).collect_vec() })
+    };
+    let found = futures::future::try_join_all((0..count).map(search).collect_vec()).await?.concat();
     Ok((found.len() * 2 <= most).then(|| found.into_iter().collect()))
 }
 
-fn repeats(sorted: &[u64]) -> impl Iterator<Item = u64> {
-    sorted.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0])
+/// The hashes in these bins of the streams, except each one's first occurrence.
+fn repeats(streams: &[Bins], bins: impl Iterator<Item = usize>) -> impl Iterator<Item = u64> {
+    let mut seen = HashSet::default();
+    bins.flat_map(move |bin| {
+        seen.clear();
+        streams.iter().flat_map(|own| &own[bin]).copied().filter(|hash| !seen.insert(*hash)).collect_vec()
+    })
 }
 
-async fn sorted_hashes(mut batches: Batches) -> Result<Option<Vec<u64>>> {
-    let mut all = Vec::new();
+async fn binned_hashes(mut batches: Batches, expected_rows: usize) -> Result<Option<Bins>> {
+    // With room for a bin's usual excess, since growing would copy it.
+    let (room, mut rows) = (expected_rows / BINS * 9 / 8, 0);
+    let mut bins = std::iter::repeat_with(|| Vec::with_capacity(room)).take(BINS).collect_vec();
     while let Some(batch) = batches.try_next().await? {
-        let is_on_trial = all.len() < TRIAL_ROWS;
-        all.extend(hashes(batch.columns(), batch.num_rows())?);
-        if is_on_trial && all.len() >= TRIAL_ROWS {
-            all.sort_unstable();
-            if repeats(&all).count() * 20 > all.len() {
-                return Ok(None);
-            }
+        for hash in hashes(batch.columns(), batch.num_rows())? {
+            bins[place(hash, 0, BIN_BITS)].push(hash);
+        }
+        let is_on_trial = rows < TRIAL_ROWS;
+        rows += batch.num_rows();
+        if is_on_trial && rows >= TRIAL_ROWS && repeats(std::slice::from_ref(&bins), 0..BINS).count() * 20 > rows {
+            return Ok(None);
         }
     }
-    all.sort_unstable();
-    Ok(Some(all))
+    Ok(Some(bins))
 }
 
 /// True for a row unless an equal one came before it.

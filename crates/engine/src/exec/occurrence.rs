@@ -54,7 +54,7 @@ impl Occurrence {
     }
 
     fn keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        self.keys.iter().map(|key| key.evaluate(batch)?.into_array(batch.num_rows())).collect()
+        self.keys.iter().map(|key| lakemill_features::evaluate(key, batch)).collect()
     }
 
     /// `rows` hold whole keys.

@@ -17,9 +17,11 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use futures::StreamExt;
 use itertools::{Either, Itertools};
+use lakemill_features::evaluate;
 use lakemill_types::views::INLINE_BYTES;
 use memchr::memmem::Finder;
 
+use super::streams::coalesced;
 use super::substitute::Open;
 
 /// A longer list is better looked up by hash.
@@ -51,16 +53,22 @@ struct AllOf(Vec<Test>);
 
 pub(super) fn instead_of(node: &Arc<dyn ExecutionPlan>) -> Option<Open> {
     let filter = node.downcast_ref::<FilterExec>()?;
-    let schema = filter.input().schema();
-    let sort = |part: &Expression| Test::of(part, &schema).map_or(Either::Right(Arc::clone(part)), Either::Left);
-    let (mut quick, slow): (Vec<_>, Vec<_>) = split_conjunction(filter.predicate()).into_iter().partition_map(sort);
+    let (predicate, batch_rows) = (quickened(filter.predicate(), &filter.input().schema()), filter.batch_size());
+    // Left to gather batches itself, it would copy all that follow a small one.
+    let filter = FilterExecBuilder::from(filter).with_predicate(predicate).with_batch_size(1).build().ok()?;
+    Some(Box::new(move |number, context| {
+        Ok(coalesced(filter.schema(), filter.execute(number, context)?.boxed(), batch_rows))
+    }))
+}
+
+fn quickened(predicate: &Expression, schema: &Schema) -> Expression {
+    let sort = |part: &Expression| Test::of(part, schema).map_or(Either::Right(Arc::clone(part)), Either::Left);
+    let (mut quick, slow): (Vec<_>, Vec<_>) = split_conjunction(predicate).into_iter().partition_map(sort);
     if let [] | [Test::Plain(_)] = quick[..] {
-        return None;
+        return Arc::clone(predicate);
     }
     quick.sort_by_key(|test| matches!(test, Test::Like(..)));
-    let predicate = conjunction([Arc::new(AllOf(quick)) as Expression].into_iter().chain(slow));
-    let filter = FilterExecBuilder::from(filter).with_predicate(predicate).build().ok()?;
-    Some(Box::new(move |number, context| Ok(filter.execute(number, context)?.boxed())))
+    conjunction([Arc::new(AllOf(quick)) as Expression].into_iter().chain(slow))
 }
 
 fn text(value: &Expression) -> Option<&str> {
@@ -131,7 +139,7 @@ impl Test {
     /// Need be right only for the rows that have `passed` so far.
     fn passing(&self, rows: &RecordBatch, passed: &BooleanBuffer) -> Result<BooleanBuffer> {
         let (passes, nulls) = match self {
-            Self::Plain(test) => test.evaluate(rows)?.into_array(rows.num_rows())?.as_boolean().clone().into_parts(),
+            Self::Plain(test) => evaluate(test, rows)?.as_boolean().clone().into_parts(),
             Self::OneOf(column, texts) => {
                 let strings = rows.column(*column).as_string_view();
                 let each = (0..texts.len()).map(|text| equal(strings, texts, text, passed));

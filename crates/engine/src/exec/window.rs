@@ -15,6 +15,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
+use lakemill_features::evaluate;
 
 use super::buckets::used_bytes;
 use super::{Batches, Streams};
@@ -44,11 +45,10 @@ impl Pieces {
     /// Where the last partition in `batch` begins, unless it began before.
     fn last_start(&self, batch: &RecordBatch) -> Result<Option<usize>> {
         let before = self.held.last().map_or(batch.slice(0, 1), |held| held.slice(held.num_rows() - 1, 1));
-        let values = |key: &Arc<dyn PhysicalExpr>, rows: &RecordBatch| key.evaluate(rows)?.into_array(rows.num_rows());
         let keys = self
             .keys
             .iter()
-            .map(|key| Ok(concat(&[&values(key, &before)?, &values(key, batch)?])?))
+            .map(|key| Ok(concat(&[&evaluate(key, &before)?, &evaluate(key, batch)?])?))
             .collect::<Result<Vec<_>>>()?;
         Ok(if keys.is_empty() {
             None

@@ -57,3 +57,17 @@ fn many_groups_and_many_distinct_values() {
         "select id % 2, count(distinct k), count(distinct concat(k % 10)), count(*) from t group by 1 order by 1";
     assert_eq!(client.run(distinct).unwrap(), "0 300000 5 600000; 1 300000 5 600000");
 }
+
+#[test]
+fn a_wide_distinct_holds_only_rows_that_may_repeat() {
+    let home = Home::new().unwrap();
+    let mut client = home.client().unwrap();
+    // Of the last 1,000 rows, half repeat early ones, and half differ from them only in their text.
+    let table = "create table t as select id % 150000 a, id % 150000 * 2 b, id % 3 c, if(id < 150500, 'x', 'y') d
+        from range(151000)";
+    client.run(table).unwrap();
+    let query = "select count(*), count_if(d = 'y'), sum(a + b + c) > 0 from (select distinct * from t) u";
+    assert_eq!(client.run(query).unwrap(), "150500 500 true");
+    let plan = client.run(&format!("explain {query}")).unwrap();
+    assert!(plan.contains("first_time"), "{plan}");
+}

@@ -24,7 +24,7 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, build_join_schema};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
-use lakemill_features::batch;
+use lakemill_features::{batch, evaluate};
 
 use self::columns::{Columns, LazyColumns};
 use self::index::Index;
@@ -76,7 +76,7 @@ impl Alone {
 
 pub(super) fn keys(join: &HashJoinExec, side: JoinSide, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
     let own = join.on().iter().map(|(left, right)| if side == JoinSide::Left { left } else { right });
-    own.map(|key| key.evaluate(rows)?.into_array(rows.num_rows())).collect()
+    own.map(|key| evaluate(key, rows)).collect()
 }
 
 impl Table {
