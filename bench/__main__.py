@@ -35,7 +35,7 @@ def main() -> None:
     peers = parser.add_mutually_exclusive_group()
     peers.add_argument("--alone", action="store_true", help="run no peers, and so compare no answers with theirs")
     peers.add_argument("--spark", action="store_true", help=f"add Spark to {', '.join(WITH_SPARK)}; it needs Java 17")
-    parser.add_argument("--idle", action="store_true", help="with --alone: cache each run's input, then pause")
+    parser.add_argument("--idle", action="store_true", help="with --alone: pause, then cache each run's input")
     workloads = parser.add_subparsers(dest="workload", required=True)
     pipeline = workloads.add_parser("medallion", help="import TPC-H orders and customers; run a pipeline to charts")
     pipeline.add_argument("--scale", type=float, nargs="+", default=[0.1, 3])

@@ -16,7 +16,7 @@ from typing import Any
 
 WORKLOADS = Path(__file__).parent / "workloads"
 # A virtual machine hands free memory back to its host within this time, and then pays for touching it again.
-IDLE_SECONDS = 5
+IDLE_SECONDS = 15
 
 Rows = list[list[Any]]
 
@@ -98,9 +98,10 @@ class Bench:
     def settle(self, *inputs: Path) -> None:
         """With --idle, starts a run of any size alike: its input in the file cache, and no memory just freed."""
         if self.idle:
+            # The pause comes first, since the host also takes back cached files that lie unread.
+            time.sleep(IDLE_SECONDS)
             files = (file for path in inputs for file in (path, *path.rglob("*")) if file.is_file())
             subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
-            time.sleep(IDLE_SECONDS)
 
     def configure(self, home: Path, **settings: str | bool) -> None:
         with (home / "lakemill.toml").open("a") as file:

@@ -30,8 +30,11 @@ use lakemill_syntax::STACK_BYTES;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// Freed memory is kept at least this long, so that the next statement need not have the system clear it again.
+const KEEP_FREED_MILLIS: std::ffi::c_long = 10_000;
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MILLIS);
     let called = std::env::args_os().next().unwrap_or_default();
     let name = Path::new(&called).file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let prefix = if matches!(name.as_str(), "hive" | "beeline") { "FAILED" } else { "error" };
