@@ -13,11 +13,11 @@ use datafusion::physical_expr::PhysicalExpr;
 use itertools::Itertools;
 use lakemill_online::order_values;
 use lakemill_types::frame::NO_ORDER;
-use lakemill_windows::physical;
+use lakemill_windows::{evaluate, evaluate_all, physical};
 
 use crate::condition::Condition;
 use crate::sorting::{ByKey, KeyEncoder, KeyNumbers, Sorter};
-use crate::{LastJoin, Ranking, batch, evaluate, schema_of};
+use crate::{LastJoin, Ranking, batch, schema_of};
 
 /// About how many pairs of rows are tested at once.
 const TESTED_PAIRS: usize = 1 << 16;
@@ -89,17 +89,17 @@ impl JoinEvaluator {
     }
 
     pub fn left_keys(&self, left: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        self.left_keys.iter().map(|(key, _)| evaluate(key, left)).collect()
+        evaluate_all(self.left_keys.iter().map(|(key, _)| key), left)
     }
 
     pub fn right_keys(&self, right: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        self.right_keys.iter().map(|key| evaluate(key, right)).collect()
+        evaluate_all(&self.right_keys, right)
     }
 
     /// For each left row, the times that a match can have. Empty if a NULL rules out any.
     pub(crate) fn times(&self, left: &RecordBatch, keys: &[ArrayRef]) -> Result<Vec<RangeInclusive<i64>>> {
         let mut times = vec![NO_ORDER + i64::from(!self.bounds.is_empty())..=i64::MAX; left.num_rows()];
-        let bounds: Vec<_> = self.bounds.iter().map(|(_, value)| evaluate(value, left)).try_collect()?;
+        let bounds = evaluate_all(self.bounds.iter().map(|(_, value)| value), left)?;
         let none = RangeInclusive::new(1, 0);
         for ((op, _), values) in self.bounds.iter().zip(&bounds) {
             for (range, value) in times.iter_mut().zip(order_values(values)) {

@@ -18,7 +18,6 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{Column, DFSchema};
 use datafusion::error::Result;
-use datafusion::physical_expr::PhysicalExpr;
 pub use join::{JoinEvaluator, Matches};
 pub use joining_last::join_after_windows;
 pub use nodes::{LastJoin, Ranking, WindowCall, Windows, node_of};
@@ -30,10 +29,6 @@ pub use windows::{Sorted, WindowEvaluator};
 pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
-}
-
-pub fn evaluate(expr: &Arc<dyn PhysicalExpr>, rows: &RecordBatch) -> Result<ArrayRef> {
-    expr.evaluate(rows)?.into_array(rows.num_rows())
 }
 
 /// These columns of `schema`, in this order, each of which may be NULL.

@@ -77,8 +77,7 @@ impl Aggregation {
 
     /// A value for each span of `rows`.
     pub fn slide(&self, rows: &RecordBatch, spans: &[Span]) -> Result<ArrayRef> {
-        let args =
-            self.args.iter().map(|arg| arg.evaluate(rows)?.into_array(rows.num_rows())).collect::<Result<Vec<_>>>()?;
+        let args = evaluate_all(&self.args, rows)?;
         let Some(kept) = self.kept(rows)? else { return self.sliding.slide(&args, spans) };
         let (before, chosen) = (counts_before(&kept), BooleanArray::new(kept, None));
         let moved = spans.iter().map(|span| Span {
@@ -108,7 +107,7 @@ impl Aggregation {
             return Ok(());
         }
         let part = if range.len() == rows.num_rows() { rows } else { &rows.slice(range.start, range.len()) };
-        let values = self.args[0].evaluate(part)?.into_array(range.len())?;
+        let values = evaluate(&self.args[0], part)?;
         match self.kept(part)? {
             Some(kept) => kept.set_slices().for_each(|(start, end)| partial.add(&values, start..end)),
             None => partial.add(&values, 0..range.len()),
@@ -118,10 +117,21 @@ impl Aggregation {
 
     fn kept(&self, rows: &RecordBatch) -> Result<Option<BooleanBuffer>> {
         let Some(condition) = &self.filter else { return Ok(None) };
-        let holds = condition.evaluate(rows)?.into_array(rows.num_rows())?;
+        let holds = evaluate(condition, rows)?;
         let holds = holds.as_boolean();
         Ok(Some(holds.nulls().map_or_else(|| holds.values().clone(), |known| holds.values() & known.inner())))
     }
+}
+
+pub fn evaluate(expr: &Arc<dyn PhysicalExpr>, rows: &RecordBatch) -> Result<ArrayRef> {
+    expr.evaluate(rows)?.into_array(rows.num_rows())
+}
+
+pub fn evaluate_all<'a>(
+    exprs: impl IntoIterator<Item = &'a Arc<dyn PhysicalExpr>>,
+    rows: &RecordBatch,
+) -> Result<Vec<ArrayRef>> {
+    exprs.into_iter().map(|expr| evaluate(expr, rows)).collect()
 }
 
 fn plain_column(value: &Expr, schema: &DFSchema) -> Option<usize> {

@@ -17,7 +17,7 @@ mod tally;
 use std::any::Any;
 use std::ops::Range;
 
-pub use aggregation::{Aggregation, physical};
+pub use aggregation::{Aggregation, evaluate, evaluate_all, physical};
 use arrow::array::ArrayRef;
 use datafusion::error::Result;
 pub use function::{FrameFunction, Measure};

@@ -14,7 +14,7 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use lakemill_features::evaluate;
+use lakemill_windows::{evaluate, evaluate_all};
 
 use super::aggregate::with_input;
 use super::integers::{as_integers, bounds, is_integer};
@@ -155,7 +155,7 @@ impl Groups {
         self.keys.truncate(count);
 
         for ((state, call), filter) in self.states.iter_mut().zip(self.step.aggr_expr()).zip(self.step.filter_expr()) {
-            let arguments: Vec<_> = call.expressions().iter().map(|own| evaluate(own, rows)).try_collect()?;
+            let arguments = evaluate_all(&call.expressions(), rows)?;
             let filter = filter.as_ref().map(|own| evaluate(own, rows)).transpose()?;
             state.update_batch(&arguments, &groups, filter.as_ref().map(AsArray::as_boolean), count)?;
         }

@@ -94,8 +94,11 @@ async fn as_filter(work: &Work, distinct: &Aggregate) -> Result<Option<LogicalPl
     };
     let (types, memory) =
         (distinct.schema.fields().iter().map(|field| field.data_type()).collect_vec(), work.memory_limit() / 4);
+    if types.iter().any(|own| own.is_nested() || own.is_null()) {
+        return Ok(None);
+    }
     let (rows, most_held) = (table.estimated_rows(&scan.filters).await? as usize, memory / VALUE_BYTES / columns.len());
-    if types.iter().any(|own| own.is_nested() || own.is_null()) || !(LEAST_ROWS..memory / 16).contains(&rows) {
+    if !(LEAST_ROWS..memory / 16).contains(&rows) {
         return Ok(None);
     }
     // A float's hash would tell 0.0 from -0.0.
@@ -154,17 +157,19 @@ fn repeats(streams: &[Bins], bins: impl Iterator<Item = usize>) -> impl Iterator
 }
 
 async fn binned_hashes(mut batches: Batches, expected_rows: usize) -> Result<Option<Bins>> {
-    // With room for a bin's usual excess, since growing would copy it.
-    let (room, mut rows) = (expected_rows / BINS * 9 / 8, 0);
-    let mut bins = std::iter::repeat_with(|| Vec::with_capacity(room)).take(BINS).collect_vec();
+    let (mut bins, mut rows) = (vec![Vec::new(); BINS], 0);
     while let Some(batch) = batches.try_next().await? {
         for hash in hashes(batch.columns(), batch.num_rows())? {
             bins[place(hash, 0, BIN_BITS)].push(hash);
         }
         let is_on_trial = rows < TRIAL_ROWS;
         rows += batch.num_rows();
-        if is_on_trial && rows >= TRIAL_ROWS && repeats(std::slice::from_ref(&bins), 0..BINS).count() * 20 > rows {
-            return Ok(None);
+        if is_on_trial && rows >= TRIAL_ROWS {
+            if repeats(std::slice::from_ref(&bins), 0..BINS).count() * 20 > rows {
+                return Ok(None);
+            }
+            // With room for a bin's usual excess, since growing would copy it.
+            bins.iter_mut().for_each(|bin| bin.reserve_exact(expected_rows / BINS * 9 / 8));
         }
     }
     Ok(Some(bins))

@@ -54,7 +54,7 @@ impl Occurrence {
     }
 
     fn keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        self.keys.iter().map(|key| lakemill_features::evaluate(key, batch)).collect()
+        lakemill_windows::evaluate_all(&self.keys, batch)
     }
 
     /// `rows` hold whole keys.

@@ -17,8 +17,8 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use futures::StreamExt;
 use itertools::{Either, Itertools};
-use lakemill_features::evaluate;
 use lakemill_types::views::INLINE_BYTES;
+use lakemill_windows::evaluate;
 use memchr::memmem::Finder;
 
 use super::streams::coalesced;
@@ -51,14 +51,16 @@ struct Pattern {
 #[derive(Debug)]
 struct AllOf(Vec<Test>);
 
-pub(super) fn instead_of(node: &Arc<dyn ExecutionPlan>) -> Option<Open> {
+/// With the filter that does the work, and so has its metrics.
+pub(super) fn instead_of(node: &Arc<dyn ExecutionPlan>) -> Option<(Open, Arc<dyn ExecutionPlan>)> {
     let filter = node.downcast_ref::<FilterExec>()?;
     let (predicate, batch_rows) = (quickened(filter.predicate(), &filter.input().schema()), filter.batch_size());
     // Left to gather batches itself, it would copy all that follow a small one.
     let filter = FilterExecBuilder::from(filter).with_predicate(predicate).with_batch_size(1).build().ok()?;
-    Some(Box::new(move |number, context| {
-        Ok(coalesced(filter.schema(), filter.execute(number, context)?.boxed(), batch_rows))
-    }))
+    let filter = Arc::new(filter);
+    let own = Arc::clone(&filter);
+    let open = move |number, context| Ok(coalesced(own.schema(), own.execute(number, context)?.boxed(), batch_rows));
+    Some((Box::new(open), filter))
 }
 
 fn quickened(predicate: &Expression, schema: &Schema) -> Expression {

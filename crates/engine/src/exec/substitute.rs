@@ -22,6 +22,8 @@ struct Substitute {
     open: Open,
     rows_per_stream: usize,
     metrics: ExecutionPlanMetricsSet,
+    /// If it runs one of DataFusion's operators, which measures more.
+    inner: Option<Arc<dyn ExecutionPlan>>,
 }
 
 /// `rows_per_stream` is how many rows of tables each stream reads.
@@ -30,11 +32,10 @@ pub(super) fn substitute(plan: Arc<dyn ExecutionPlan>, rows_per_stream: usize) -
 }
 
 fn instead_of(original: Arc<dyn ExecutionPlan>, rows_per_stream: usize) -> Arc<dyn ExecutionPlan> {
-    let open = join::instead_of(&original)
-        .or_else(|| dense_groups::instead_of(&original, rows_per_stream))
-        .or_else(|| quick_filter::instead_of(&original));
-    match open {
-        Some(open) => Arc::new(Substitute { original, open, rows_per_stream, metrics: ExecutionPlanMetricsSet::new() }),
+    let (open, inner) = quick_filter::instead_of(&original).unzip();
+    match open.or_else(|| join::instead_of(&original)).or_else(|| dense_groups::instead_of(&original, rows_per_stream))
+    {
+        Some(open) => Arc::new(Substitute { original, open, rows_per_stream, metrics: Default::default(), inner }),
         None => original,
     }
 }
@@ -65,7 +66,7 @@ impl ExecutionPlan for Substitute {
     }
 
     fn metrics(&self) -> Option<MetricsSet> {
-        Some(self.metrics.clone_inner())
+        self.inner.as_ref().map_or_else(|| Some(self.metrics.clone_inner()), |inner| inner.metrics())
     }
 
     fn execute(&self, number: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {

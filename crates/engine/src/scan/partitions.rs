@@ -40,7 +40,7 @@ pub(crate) fn matching_partitions(
         &ExecutionProps::new(),
         &Default::default(),
     )?;
-    let passes = test.evaluate(&values)?.into_array(values.num_rows())?;
+    let passes = lakemill_windows::evaluate(&test, &values)?;
     Ok(partitions
         .into_iter()
         .zip(passes.as_boolean())

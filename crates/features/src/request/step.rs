@@ -7,13 +7,14 @@ use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
+use lakemill_windows::{evaluate, evaluate_all};
 
 use super::Request;
 use super::join::JoinStep;
 use super::lookup::{Lookup, Scan};
 use super::windows::{RequestWindows, StoredWindows, pick};
+use crate::batch;
 use crate::sorting::KeyEncoder;
-use crate::{batch, evaluate};
 
 pub(super) struct Step {
     pub action: Action,
@@ -52,11 +53,7 @@ impl Step {
             }
             Action::Project(input, exprs) => {
                 let rows = input.rows(request, lookup)?;
-                batch(
-                    &self.schema,
-                    exprs.iter().map(|expr| evaluate(expr, &rows)).collect::<Result<_>>()?,
-                    rows.num_rows(),
-                )
+                batch(&self.schema, evaluate_all(exprs, &rows)?, rows.num_rows())
             }
             Action::Filter(input, condition) => {
                 let rows = input.rows(request, lookup)?;

@@ -71,3 +71,12 @@ fn a_wide_distinct_holds_only_rows_that_may_repeat() {
     let plan = client.run(&format!("explain {query}")).unwrap();
     assert!(plan.contains("first_time"), "{plan}");
 }
+
+#[test]
+fn explain_analyze_tells_what_share_passed_a_filter() {
+    let home = Home::new().unwrap();
+    let mut client = home.client().unwrap();
+    client.run("create table t as select id, id % 4 a, id % 5 b from range(100000)").unwrap();
+    let plan = client.run("explain analyze select sum(id) from t where a = 1 and b > 2").unwrap();
+    assert!(plan.contains("selectivity=10%"), "{plan}");
+}

@@ -24,7 +24,8 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, build_join_schema};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
-use lakemill_features::{batch, evaluate};
+use lakemill_features::batch;
+use lakemill_windows::evaluate_all;
 
 use self::columns::{Columns, LazyColumns};
 use self::index::Index;
@@ -75,8 +76,7 @@ impl Alone {
 }
 
 pub(super) fn keys(join: &HashJoinExec, side: JoinSide, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
-    let own = join.on().iter().map(|(left, right)| if side == JoinSide::Left { left } else { right });
-    own.map(|key| evaluate(key, rows)).collect()
+    evaluate_all(join.on().iter().map(|(left, right)| if side == JoinSide::Left { left } else { right }), rows)
 }
 
 impl Table {

@@ -12,6 +12,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use itertools::Itertools;
 use lakemill_features::batch;
+use lakemill_windows::evaluate;
 
 use super::columns::Columns;
 use super::index::Candidates;
@@ -71,7 +72,7 @@ impl Probe {
             _ => take(self.rows.column(source.index), &pairs.1, None),
         };
         let rows = batch(filter.schema(), filter.column_indices().iter().map(column).try_collect()?, count)?;
-        let passes = filter.expression().evaluate(&rows)?.into_array(count)?;
+        let passes = evaluate(filter.expression(), &rows)?;
         only(pairs, datafusion::common::cast::as_boolean_array(&passes)?)
     }
 
