@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{BatchCoalescer, take_record_batch};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
@@ -54,6 +54,13 @@ pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(of).sum()
 }
 
+/// For a batch that is kept. One that was gathered from others has a megabyte for each column's strings, however few.
+fn trimmed(batch: RecordBatch) -> Result<RecordBatch> {
+    let (schema, mut columns, rows) = batch.into_parts();
+    columns.iter_mut().for_each(Array::shrink_to_fit);
+    lakemill_features::batch(&schema, columns, rows)
+}
+
 /// Reads ahead while there is memory for a table. Returns all the rows, and whether they fit.
 pub(super) async fn read_ahead(rows: Batches, context: &TaskContext) -> Result<(Batches, bool)> {
     read_up_to(rows, usize::MAX, context).await
@@ -67,7 +74,7 @@ pub(super) async fn read_up_to(mut rows: Batches, most: usize, context: &TaskCon
         count += batch.num_rows();
         fits =
             count <= most && reservation.try_grow(used_bytes(&batch) + batch.num_rows() * TABLE_BYTES_PER_ROW).is_ok();
-        held.push(batch);
+        held.push(trimmed(batch)?);
     }
     let share = reservation.size() / held.len().max(1);
     let held = stream::iter(held).map(move |batch| {
@@ -87,7 +94,7 @@ pub(super) async fn hold(
     let reservation = MemoryConsumer::new(holder).register(context.memory_pool());
     let count =
         |rows: RecordBatch| reservation.try_grow(used_bytes(&rows) + rows.num_rows() * bytes_per_row).map(|()| rows);
-    Ok((rows.map(|rows| count(rows?)).try_collect().await?, reservation))
+    Ok((rows.map(|rows| count(trimmed(rows?)?)).try_collect().await?, reservation))
 }
 
 /// Writes out all of `batches`, and returns each bucket's rows in their order. Each `depth` divides by other

@@ -21,8 +21,10 @@ use self::estimate::Estimator;
 
 /// Choosing takes cubic time.
 const MAX_JOINS: usize = 48;
-/// Divided by the threads, the rows from which building one table alone takes longer than shuffling both sides.
+/// Divided by the threads, the rows up to which one table is built too quickly for a shuffle to pay.
 const SHARED_TABLE_ROWS: f64 = 12e6;
+/// Putting a row in a larger table takes as long as shuffling so many.
+const SHUFFLED_PER_BUILT: f64 = 4.0;
 const VALUE_BYTES: f64 = 24.0;
 
 /// The plan with each join's smaller input on the left, and the rule that then tells how each is run.
@@ -53,7 +55,7 @@ pub(crate) async fn arrange(
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::Join(join) = node {
             let (rows, fields) = (estimator.estimate(&join.left).rows, join.left.schema().fields());
-            if rows > 1e6_f64.max(SHARED_TABLE_ROWS / threads as f64)
+            if shuffling_is_faster(rows, estimator.estimate(&join.right).rows, threads as f64)
                 || rows * (fields.len() + 1) as f64 * VALUE_BYTES > memory as f64 / 4.0
             {
                 large.insert(fields.iter().map(|field| field.name().clone()).collect());
@@ -62,6 +64,11 @@ pub(crate) async fn arrange(
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(Some((plan, JoinModes { large })))
+}
+
+/// One thread builds a shared table while the others wait. A shuffle spares that, but moves every row of both sides.
+fn shuffling_is_faster(build: f64, probe: f64, threads: f64) -> bool {
+    build > 1e6_f64.max(SHARED_TABLE_ROWS / threads) && build * SHUFFLED_PER_BUILT * (threads - 1.0) > build + probe
 }
 
 /// All streams share one table, unless it is large.
