@@ -12,8 +12,8 @@ need() {
     command -v "$1" >/dev/null || { echo "$1 is needed: $2" >&2; exit 1; }
 }
 
-need cargo "install Rust 1.95 or later, with rustup"
-need npm "install Node.js 20.19 or later"
+need cargo "install Rust 1.100 or later, with rustup"
+need npm "install Node.js 26 or later"
 need cc "install a C compiler (Debian: build-essential; macOS: xcode-select --install)"
 
 # use_python [GROUP]

@@ -9,7 +9,7 @@ const WEB: &str = "../../web";
 
 fn npm(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
     let status = Command::new("npm").args(arguments).current_dir(WEB).status();
-    let status = status.map_err(|error| format!("building the studio needs Node.js 20 or later, with npm: {error}"))?;
+    let status = status.map_err(|error| format!("building the studio needs Node.js 26 or later, with npm: {error}"))?;
     if status.success() { Ok(()) } else { Err(format!("npm {} failed", arguments.join(" ")).into()) }
 }
 

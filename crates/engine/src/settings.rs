@@ -41,7 +41,7 @@ const FIXED: &[(&str, &str)] = &[
 static DEFAULT_MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| (memory_and_free().0 / 2).max(LEAST_MEMORY));
 
 fn memory_and_free() -> (u64, u64) {
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else { return (0, 0) };
     system.refresh_memory();
     let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
     (

@@ -308,7 +308,7 @@ pub(crate) mod tests {
         let message = mounts.check(&scratch.location("hdfs://nn:90001/x")).unwrap_err().to_string();
         assert!(message.contains("[mounts]\n\"hdfs://nn:90001\" = \"hdfs://nn:90001\""), "{message}");
         for target in ["ftp://h/x", "s3:///x", ""] {
-            assert!(matches!(scratch.mounts(&[("/", target)]), Err(Error::InvalidMount { .. })), "{target}");
+            std::assert_matches!(scratch.mounts(&[("/", target)]), Err(Error::InvalidMount { .. }), "{target}");
         }
     }
 
@@ -325,7 +325,7 @@ pub(crate) mod tests {
             mounts.check(&scratch.location(text)).unwrap();
         }
         for text in ["file:///", "hdfs://nn", "file://@/home/files2", "/link/x", "/early/x", "file://@/disk"] {
-            assert!(matches!(mounts.check(&scratch.location(text)), Err(Error::OwnData { .. })), "{text}");
+            std::assert_matches!(mounts.check(&scratch.location(text)), Err(Error::OwnData { .. }), "{text}");
         }
     }
 }

@@ -139,7 +139,7 @@ pub fn join_url(engine: &Engine) -> Result<JoinUrl> {
     let Some(listening) = saved.and_then(|text| text.parse::<SocketAddr>().ok()) else {
         fail!(Invalid: "start the server with --workers HOST:PORT first");
     };
-    let address = match sysinfo::System::host_name().filter(|_| listening.ip().is_unspecified()) {
+    let address = match sysinfo::System::host_name().ok().filter(|_| listening.ip().is_unspecified()) {
         Some(host) => format!("{host}:{}", listening.port()),
         None => listening.to_string(),
     };

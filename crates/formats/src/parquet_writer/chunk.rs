@@ -14,7 +14,7 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::packing::{hybrid, width_of};
+use super::packing::hybrid;
 use crate::varint::varint;
 
 const KEPT_ROOM_BYTES: usize = 2 << 20;
@@ -85,7 +85,7 @@ impl Chunk {
     }
 
     pub fn end_page_of_codes(&mut self, codes: &[u32], entries: usize) -> Result<()> {
-        let width = width_of(entries as u64 - 1).max(1);
+        let width = (entries - 1).bit_width().max(1);
         self.end_page(Encoding::RLE_DICTIONARY, |out| {
             out.push(width as u8);
             hybrid(codes, width, out);

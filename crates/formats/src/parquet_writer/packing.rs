@@ -6,10 +6,6 @@ use crate::varint::{varint, zigzag};
 const BLOCK: usize = 256;
 const MINIBLOCK: usize = 64;
 
-pub(super) fn width_of(largest: u64) -> u32 {
-    u64::BITS - largest.leading_zeros()
-}
-
 /// Each value in `width` bits, lowest first.
 fn pack(values: &[u64; MINIBLOCK], width: u32, out: &mut Vec<u8>) {
     // With the width known, the compiler unrolls this into shifts by constants.
@@ -55,7 +51,7 @@ pub(super) fn deltas(values: &[i64], is_32_bit: bool, out: &mut Vec<u8>) {
         for (number, steps) in steps.chunks(MINIBLOCK).enumerate() {
             let mut excess = [0_u64; MINIBLOCK];
             excess.iter_mut().zip(steps).for_each(|(excess, step)| *excess = step.wrapping_sub(least).cast_unsigned());
-            let width = width_of(excess.iter().fold(0, |all, value| all | value));
+            let width = excess.iter().fold(0_u64, |all, value| all | value).bit_width();
             out[widths + number] = width as u8;
             pack(&excess, width, out);
         }

@@ -69,7 +69,7 @@ impl<'j> Scanner<'j> {
     fn string(&mut self) -> Option<bool> {
         let (bytes, mut at, mut has_escapes) = (self.json.as_bytes(), self.at + 1, false);
         loop {
-            if let Some(length) = find_in_word(bytes.get(at..)?, [b'"', b'\\']) {
+            if let Some(length) = find_in_word(bytes.get(at..)?, *b"\"\\") {
                 at += length;
                 if length == 8 {
                     continue;

@@ -25,9 +25,7 @@ pub fn table<S: AsRef<str>>(
             .collect::<String>()
     };
     let mut table = Table::new();
-    table
-        .load_preset(presets::ASCII_FULL_CONDENSED)
-        .set_header(titles.into_iter().map(|title| visible(title.as_ref())));
+    table.load_style(presets::ASCII_FULL_CONDENSED).set_header(titles.into_iter().map(|title| visible(title.as_ref())));
     table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| visible(cell)).collect::<Vec<_>>()));
     table
         .column_iter_mut()

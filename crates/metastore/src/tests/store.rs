@@ -6,7 +6,7 @@ fn a_newer_format_is_refused() {
     let fixture = Fixture::new();
     let path = fixture.folder.path().join("metastore.db");
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", FORMAT_VERSION as i64 + 1).unwrap();
-    assert!(matches!(Metastore::open(&path), Err(Error::TooNew { .. })));
+    std::assert_matches!(Metastore::open(&path).err(), Some(Error::TooNew { .. }));
 }
 
 #[test]

@@ -24,7 +24,6 @@ mod status;
 mod studio;
 mod workflows;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -90,7 +89,7 @@ impl Shared {
 pub(crate) fn service(
     app: App,
     studio: Studio,
-) -> impl Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send {
+) -> impl Service<Request<Incoming>, Response = Response, Error = !, Future: Send> + Clone + Send {
     let shared = Arc::new((router(Arc::clone(&app), studio), app));
     tower::service_fn(move |request: Request<Incoming>| {
         let request = request.map(Body::new);

@@ -1,7 +1,6 @@
 //! Scripts whose results are streamed, and the sessions that scripts may share.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
@@ -196,7 +195,7 @@ async fn run_sql(
             ),
         })
     });
-    let lines = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);
+    let lines = stream::iter([first]).chain(rest).map(Ok::<_, !>);
     Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)))
 }
 

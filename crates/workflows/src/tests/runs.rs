@@ -154,10 +154,10 @@ fn a_task_has_the_least_rights_of_those_who_had_a_hand_in_it() {
     let edit = |kind, name: &str, text: &str| {
         bench.workspace.apply(&[Object { kind, name: name.to_owned(), text: text.to_owned() }], &mei)
     };
-    assert!(matches!(
+    std::assert_matches!(
         edit(ObjectKind::Workflow, "flow", &workflow.replace("p: x", "p: y")),
         Err(crate::Error::Denied(_))
-    ));
+    );
     edit(ObjectKind::Worksheet, "user", "by ${user}").unwrap();
     assert_eq!(run_as_mei(&mut bench, &[]), "by mei echo, succeeded: succeeded succeeded");
     bench.workspace.metastore.write(|writer| writer.remove_user("mei")).unwrap();
