@@ -1,6 +1,7 @@
 //! Sending plans to workers, and what a worker needs to run them.
 
 mod codec;
+mod compact;
 mod features;
 mod step;
 mod worker;

@@ -7,6 +7,7 @@ use lakemill_files::Mounts;
 use lakemill_workers::{Abilities, JoinUrl, Worker};
 
 use super::codec::Codec;
+use super::compact::compact_output;
 use super::step::Site;
 use crate::error::{Error, Result};
 use crate::{Settings, exec};
@@ -26,7 +27,7 @@ pub async fn join_as_worker(
     let abilities = Abilities {
         runtime: exec::runtime(&Arc::default(), memory, threads, Some(folder), site.places.clone())?,
         codec: Arc::new(Codec(Some(site))),
-        adapt: |plan, runtime| exec::spill_where_needed(crate::scan::with_checks(plan, runtime)?),
+        adapt: |plan, runtime| compact_output(exec::spill_where_needed(crate::scan::with_checks(plan, runtime)?)?),
         describe: |error| Error::from(error).to_string(),
     };
     Ok(Worker::join(url, listen, threads, folder, abilities).await?)
